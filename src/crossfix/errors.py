@@ -1,0 +1,29 @@
+"""Mistakes that a user can put right. Each message names the cause and the remedy."""
+
+
+class CrossfixError(Exception):
+    """Base of every error that crossfix raises on purpose."""
+
+
+class GalleryError(CrossfixError):
+    """A gallery is missing, unfinished, or does not suit the request."""
+
+
+class ImageError(CrossfixError):
+    """A picture cannot be read."""
+
+
+class ModelError(CrossfixError):
+    """A model cannot be found or used."""
+
+
+class OutputError(CrossfixError):
+    """A result cannot be written where or how it was asked for."""
+
+
+class PositionError(CrossfixError):
+    """A position, distance or area cannot be understood."""
+
+
+class TableError(CrossfixError):
+    """A table cannot be read, or lacks what the command needs."""
