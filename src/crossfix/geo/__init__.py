@@ -1,0 +1,18 @@
+"""Positions: their type, the ways people write them, and distances between them."""
+
+from crossfix.geo.parse import parse_degrees, parse_distance, parse_position
+from crossfix.geo.position import Position
+from crossfix.geo.sphere import EARTH_RADIUS, distance, east_north, from_xyz, offset, to_xyz
+
+__all__ = [
+    "EARTH_RADIUS",
+    "Position",
+    "distance",
+    "east_north",
+    "from_xyz",
+    "offset",
+    "parse_degrees",
+    "parse_distance",
+    "parse_position",
+    "to_xyz",
+]
