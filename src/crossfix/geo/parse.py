@@ -2,12 +2,12 @@
 
 import math
 import re
+import unicodedata
 from typing import Literal, NamedTuple
 
 from crossfix.errors import PositionError
 from crossfix.geo.links import is_link, link_position
 from crossfix.geo.position import AXIS_NAMES, Position, checked
-from crossfix.geo.sphere import offset
 
 _LONGEST = 120  # characters, links aside
 
@@ -17,7 +17,6 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("′’‘´`ʹʼ", "'")
     | dict.fromkeys("″”“ʺ", '"')
     | dict.fromkeys("()[]{}<>\u200b\u200e\u200f\u202a\u202c\ufeff", " ")
-    | {"，": ","}
 )
 _NUMBER = r"(?:\d+(?:[.,]\d+)?|\.\d+)"
 _ANGLE = re.compile(
@@ -83,7 +82,8 @@ def parse_position(text: str) -> Position:
 def parse_degrees(text: str, axis: Literal["lat", "lon"]) -> float:
     """Read one latitude or longitude, such as a table's cell."""
     angle = _angle(_plain(text))
-    if angle is None or angle.axis not in (None, axis):
+    # Spreadsheets can show a negative number in brackets, so they are not dropped here.
+    if angle is None or angle.axis not in (None, axis) or "(" in text:
         raise PositionError(
             f"{text[:_LONGEST]!r} is not a {AXIS_NAMES[axis]}: give degrees, as in "
             f"{'45.4249 or 45° 25.495′ N' if axis == 'lat' else '-75.6957 or 75° 41.740′ W'}."
@@ -110,7 +110,8 @@ def parse_distance(text: str) -> float:
 
 def _plain(text: str) -> str:
     """Upper case, single spaces, and one spelling of each sign."""
-    text = text.translate(_PLAIN).upper().replace("''", '"').replace("DEG", "°")
+    text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
+    text = text.upper().replace("''", '"').replace("DEG", "°")
     text = re.sub(r"\b(NORTH|SOUTH|EAST|WEST)\b", lambda word: word[0][0], text)
     return " ".join(text.split()).strip(" ,;").rstrip(".")
 
@@ -166,13 +167,8 @@ def _grid_centre(grid: re.Match[str]) -> Position:
     )
     if len(easting) != len(northing) or len(easting) > 5 or not grid[0].isascii():
         raise error
-    # The library gives a square's south-west corner, so ask for the 1 m square in the middle.
-    digits = (easting + "50000")[:5] + (northing + "50000")[:5]
-    zone = zone.replace(" ", "")
     try:
-        lat, lon = mgrs.MGRS().toLatLon(zone + square + digits)
+        lat, lon = mgrs.MGRS().toLatLon(zone.replace(" ", "") + square + easting + northing)
     except mgrs.core.MGRSError:
         raise error from None
-    if len(easting) == 5:  # so that the position's `usng` is the square that was given
-        lat, lon = offset(lat, lon, 0.5, 0.5)
     return Position(lat=lat, lon=lon)
