@@ -1,0 +1,1 @@
+"""Pictures: reading them, and what their pixels and tags say."""
