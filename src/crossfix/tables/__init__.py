@@ -1,0 +1,17 @@
+"""The one reader and writer of tables."""
+
+from crossfix.tables.cells import numbers, resolve
+from crossfix.tables.coordinates import positions
+from crossfix.tables.read import read_table, sheet_names
+from crossfix.tables.write import FORMATS, check_format, write_table
+
+__all__ = [
+    "FORMATS",
+    "check_format",
+    "numbers",
+    "positions",
+    "read_table",
+    "resolve",
+    "sheet_names",
+    "write_table",
+]

@@ -1,0 +1,111 @@
+import pandas as pd
+import pytest
+from openpyxl import Workbook
+
+from crossfix.errors import TableError
+from crossfix.tables import read_table, sheet_names
+from crossfix.tables.read import MAX_BYTES
+
+REQUIRED = ("image", "lat", "lon")
+ROWS = [
+    {"image": "café.jpg", "lat": "51.5", "lon": "-0.17"},
+    {"image": "NA", "lat": "7", "lon": ""},
+]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8", required=REQUIRED):
+        (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+        return read_table(tmp_path / "t.csv", required=required)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,lat,lon\ncafé.jpg,51.5,-0.17\nNA,7,\n",
+        "\ufeffImage;LAT; Lon \r\ncafé.jpg ;51.5;-0.17\r\nNA;7",
+        "File Name\tLatitude\tlng\rcafé.jpg\t51.5\t-0.17\rNA\t7\t",
+        "sep=|\nimage|lat|lon\ncafé.jpg|51.5|-0.17\nNA|7|",
+        "Survey, May, 2024\n\nimage;lat;lon\ncafé.jpg;51.5;-0.17\n;;\nimage;lat;lon\nNA;7;",
+        ',image,,lat,lon,\n, "café.jpg",,51.5,-0.17,\n,NA,,7,,,,\n',
+        "image   lat  lon\ncafé.jpg 51.5 -0.17\nNA 7",
+    ],
+)
+def test_text_as_people_save_it(read, text):
+    assert read(text).to_dict("records") == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_other_encodings_are_refused_with_the_remedy(read, encoding):
+    with pytest.raises(TableError, match="save it as CSV UTF-8"):
+        read("image,lat,lon\ncafé.jpg,51.5,-0.17", encoding)
+
+
+def test_the_index_is_the_line_number(read):
+    assert read('sep=,\nTitle\nimage,lat,lon\n"a\nb",1,2\n\nc,3,4\n').index.tolist() == [4, 7]
+
+
+def test_an_alias_yields_to_the_proper_name(read):
+    table = read("path,image,lat,lon,License,Compass Angle\np,i,1,2,MIT,3")
+    assert table.columns.tolist() == ["path", "image", "lat", "lon", "licence", "heading"]
+
+
+def test_photo_stands_for_image_only_when_image_is_required(read):
+    assert "image" in read("photo,lat,lon\na,1,2")
+    assert "photo" in read("photo;lat;lon\na;1,5;2,5", required=())
+
+
+def test_a_header_alone_is_a_table_without_rows(read):
+    assert read("image,lat,lon\n").shape == (0, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "is empty"),
+        ("\n,,\n", "is empty"),
+        ("image,North,East\na,1,2", r"no column lat or lon \(found: image, North, East\)"),
+        ('image,lat,lon\n"a,1,2\nb,3,4\n', "line 2, has a stray or unclosed quote"),
+        ("image,lat,lon,lat\na,1,2,3", "two different columns lat"),
+    ],
+)
+def test_refuses_with_the_cause(read, text, cause):
+    with pytest.raises(TableError, match=cause):
+        read(text)
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.ods", "t.parquet", "t.csv"])
+def test_missing_damaged_and_huge_files(tmp_path, name):
+    path = tmp_path / name
+    with pytest.raises(TableError, match="does not exist"):
+        read_table(path)
+    path.write_bytes(bytes(range(256)))
+    with pytest.raises(TableError, match=name):
+        read_table(path, required=REQUIRED)
+    with path.open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(TableError, match="500 MB"):
+        read_table(path)
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_columns(tmp_path):
+    workbook, path = Workbook(), tmp_path / "t.XLSX"
+    workbook.create_sheet("Notes").append(["Read me"])
+    sheet = workbook.create_sheet("Data")
+    for row in [[], ["Survey"], REQUIRED, ["café.jpg", 51.5, -0.17], ["NA", 7, None]]:
+        sheet.append(row)
+    workbook.save(path)
+    assert sheet_names(path) == ["Sheet", "Notes", "Data"]
+    assert read_table(path, required=REQUIRED).to_dict("index") == {4: ROWS[0], 5: ROWS[1]}
+    assert read_table(path, sheet="Notes").columns.tolist() == ["read_me"]
+    with pytest.raises(TableError, match="choose one of Sheet, Notes, Data"):
+        read_table(path, sheet="Other")
+
+
+def test_parquet(tmp_path):
+    frame = pd.DataFrame({"Image": ["café.jpg", "NA"], "lat": [51.5, 7], "lon": [-0.17, None]})
+    frame.set_axis(["a", "b"]).to_parquet(tmp_path / "t.parquet")
+    assert read_table(tmp_path / "t.parquet", required=REQUIRED).to_dict("records") == ROWS
