@@ -1,0 +1,98 @@
+"""The two ways of reading a DINO transformer, as PyTorch modules that every runtime starts from."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel, GradientCheckpointingLayer
+from transformers.utils import logging
+
+from crossfix.encoders.checkpoint import Checkpoint
+
+_LONGEST_SIDE = 96  # patches
+
+
+class Backbone(nn.Module):
+    """A transformers ViT that takes uint8 pixels shaped (batch, height, width, 3)."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__()
+        logging.disable_progress_bar()
+        self.vit: Any = AutoModel.from_pretrained(
+            checkpoint.folder(), dtype=torch.float32, use_safetensors=True
+        )
+        self.prefix = 1 + getattr(self.vit.config, "num_register_tokens", 0)
+        self.register_buffer("mean", 255 * torch.tensor(checkpoint.mean).view(3, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(checkpoint.std).view(3, 1, 1))
+        if hasattr(self.vit.embeddings, "interpolate_pos_encoding"):
+            _resize_positions_by_matrix(self.vit)
+
+    def normalised(self, pixels: Tensor) -> Tensor:
+        return (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
+
+
+class Pooled(Backbone):
+    """The paper's way: the mean of the last layer's patch tokens."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        tokens: Tensor = self.vit(self.normalised(pixels)).last_hidden_state
+        return tokens[:, self.prefix :].mean(dim=1)
+
+
+class PatchValues(Backbone):
+    """The value projections of the last block but one, for the `kept` patches alone.
+
+    Those match across viewpoints better than any layer's output. Patches that are left out and
+    blocks that come later cost nothing.
+    """
+
+    def forward(self, pixels: Tensor, kept: Tensor) -> Tensor:
+        image = self.normalised(pixels)
+        tokens = self.vit.embeddings(image)
+        tokens = torch.cat([tokens[:, : self.prefix], tokens[:, kept + self.prefix]], dim=1)
+        extra = {}
+        if rotary := _named(self.vit, "rotary_emb", "rope_embeddings"):
+            extra["position_embeddings"] = tuple(part[kept] for part in rotary(image))
+        blocks: list[Any] = [
+            module for module in self.modules() if isinstance(module, GradientCheckpointingLayer)
+        ]
+        *before, tapped = blocks[:-1] or blocks
+        for block in before:
+            tokens = block(tokens, **extra)
+        values: Tensor = _named(tapped, "v_proj", "value")(tapped.norm1(tokens[:, self.prefix :]))
+        return values
+
+
+def _named(module: nn.Module, *names: str) -> Any:
+    """The first part with one of these names, which vary between versions of transformers."""
+    parts = (part for path, part in module.named_modules() if path.split(".")[-1] in names)
+    return next(parts, None)
+
+
+def _resize_positions_by_matrix(vit: Any) -> None:
+    """Resize DINOv2's position grid with two small products that equal its bicubic resize.
+
+    ONNX Runtime's own bicubic resize takes a quarter of the whole encoder's time.
+    """
+    embeddings, patch = vit.embeddings, vit.config.patch_size
+    side = round((embeddings.position_embeddings.shape[1] - 1) ** 0.5)
+    matrices = torch.zeros(_LONGEST_SIDE + 1, _LONGEST_SIDE, side)
+    for size in range(1, _LONGEST_SIDE + 1):
+        matrices[size, :size] = nn.functional.interpolate(
+            torch.eye(side)[None, None],
+            size=(size, side),
+            mode="bicubic",
+            antialias=vit.config.model_type == "dinov2_with_registers",
+        )
+    embeddings.register_buffer("resizers", matrices, persistent=False)
+
+    def positions(_: Tensor, height: int, width: int) -> Tensor:
+        down, across = (embeddings.resizers[n // patch][: n // patch] for n in (height, width))
+        first, grid = embeddings.position_embeddings.split([1, side * side], dim=1)
+        rows = (down @ grid.reshape(side, -1)).reshape(-1, side, grid.shape[-1])
+        return torch.cat([first, (across @ rows).flatten(0, 1)[None]], dim=1)
+
+    embeddings.interpolate_pos_encoding = positions

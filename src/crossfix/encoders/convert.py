@@ -1,0 +1,49 @@
+"""Turn a backbone into an int8 ONNX graph."""
+
+import logging
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+
+from crossfix.encoders import backbone
+from crossfix.encoders.checkpoint import Checkpoint
+from crossfix.encoders.runtime import Reading
+from crossfix.files import replacing
+from crossfix.work import log
+
+
+def convert(checkpoint: Checkpoint, reading: Reading, path: Path) -> None:
+    """Activations are scaled picture by picture, so no calibration pictures are needed."""
+    from onnxruntime.quantization import QuantType, quantize_dynamic
+
+    log.info("Converting %s for this processor, once.", checkpoint.name)
+    inputs = {"pixels": torch.zeros(1, 3 * checkpoint.patch, 4 * checkpoint.patch, 3).byte()}
+    if reading == "PatchValues":
+        inputs["kept"] = torch.arange(5)
+    axes = {"pixels": {1: "height", 2: "width"}, "kept": {0: "patches"}}
+    with TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings(action="ignore"):
+        exact = Path(folder, "float32.onnx")
+        torch.onnx.export(
+            getattr(backbone, reading)(checkpoint).eval(),
+            tuple(inputs.values()),
+            exact,
+            input_names=list(inputs),
+            dynamic_axes={name: axes[name] for name in inputs},
+            opset_version=20,
+            dynamo=False,  # tracing takes two seconds, and needs no further package
+        )
+        logging.disable(logging.WARNING)  # the quantiser gives advice on the root logger
+        try:
+            with replacing(path) as scratch:
+                quantize_dynamic(
+                    exact,
+                    scratch,
+                    op_types_to_quantize=["MatMul"],
+                    weight_type=QuantType.QInt8,
+                    per_channel=True,
+                    reduce_range=True,  # 7-bit weights: 8 overflow on processors without VNNI
+                )
+        finally:
+            logging.disable(logging.NOTSET)

@@ -1,0 +1,88 @@
+"""Describe a picture by its most telling patches, or by one vector."""
+
+import math
+from dataclasses import dataclass
+from threading import Lock
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from crossfix.arrays import Floats, Ints, best, unit
+from crossfix.encoders.checkpoint import Checkpoint
+from crossfix.encoders.runtime import Network, Reading, Runtime, load
+
+GRID_PATCHES = 391  # a picture is resized to about this many, keeping its shape: 23×17 at 4:3
+_LONGEST_SIDE = 64  # patches
+# Road, bonnet and flood water lie low in a picture, and say little about where it is.
+_WEIGHT_BY_HEIGHT = [0, 0.55, 1], [1, 1, 0.35]
+
+
+@dataclass(frozen=True)
+class Patches:
+    """Some cells of a picture's grid, each with a feature vector."""
+
+    features: Floats
+    cells: Ints  # numbered row by row
+    grid: tuple[int, int]  # columns, rows
+
+    @property
+    def centres(self) -> Floats:
+        """Each cell's x and y, as fractions of the picture's width and height."""
+        row, column = np.divmod(self.cells, self.grid[0])
+        return (np.stack([column, row], axis=1) + 0.5) / np.array(self.grid)
+
+
+class Encoder:
+    """One picture at a time, so that no picture's features depend on another's."""
+
+    def __init__(self, checkpoint: Checkpoint, runtime: Runtime = Runtime.AUTO) -> None:
+        self.checkpoint, self.runtime = checkpoint, runtime
+        self._networks: dict[Reading, Network] = {}
+        self._loading = Lock()
+
+    def patches(self, image: Image.Image, count: int) -> Patches:
+        """The `count` patches with the most upright edges. Sky and road mostly drop out."""
+        grid = _grid(image.size)
+        image = ImageOps.autocontrast(self._resized(image, grid), 0.5, preserve_tone=True)
+        cells = np.sort(best(_interest(image, grid).ravel(), count))
+        features = self._network("PatchValues")(pixels=np.asarray(image)[None], kept=cells)
+        return Patches(features[0], cells, grid)
+
+    def pooled(self, image: Image.Image, size: tuple[int, int]) -> Floats:
+        """The mean patch token of the whole picture at `size` (width, height), at length one."""
+        return unit(self._network("Pooled")(pixels=self.pixels(image, size)[None])[0])
+
+    def pixels(self, image: Image.Image, size: tuple[int, int]) -> Ints:
+        """The picture at the whole number of patches that is nearest to `size`."""
+        columns, rows = (round(side / self.checkpoint.patch) for side in size)
+        return np.asarray(self._resized(image, (columns, rows)))
+
+    def _resized(self, image: Image.Image, grid: tuple[int, int]) -> Image.Image:
+        patch = self.checkpoint.patch
+        return image.resize((grid[0] * patch, grid[1] * patch), Image.Resampling.BICUBIC)
+
+    def _network(self, reading: Reading) -> Network:
+        with self._loading:
+            if reading not in self._networks:
+                self._networks[reading] = load(self.checkpoint, reading, self.runtime)
+            return self._networks[reading]
+
+
+def _grid(size: tuple[int, int]) -> tuple[int, int]:
+    fewest = math.ceil(GRID_PATCHES / _LONGEST_SIDE)
+    rows = round(math.sqrt(GRID_PATCHES * size[1] / size[0]))
+    rows = min(max(rows, fewest), _LONGEST_SIDE)
+    return round(GRID_PATCHES / rows), rows
+
+
+def _interest(image: Image.Image, grid: tuple[int, int]) -> Floats:
+    """For each cell, how much it and its neighbours change from left to right."""
+    columns, rows = grid
+    grey = np.pad(np.asarray(image.convert("L").reduce(2), dtype=np.float32), 1, mode="reflect")
+    slope = grey[:, 2:] - grey[:, :-2]
+    edges = np.abs(slope[:-2] + 2 * slope[1:-1] + slope[2:])
+    own = np.sqrt(edges.reshape(rows, len(edges) // rows, columns, -1).mean(axis=(1, 3)))
+    around = np.lib.stride_tricks.sliding_window_view(np.pad(own, 1, mode="reflect"), (3, 3))
+    weight = np.interp(np.linspace(0, 1, rows), *_WEIGHT_BY_HEIGHT)
+    interest: Floats = (own + around.mean(axis=(2, 3))) * weight[:, None]
+    return interest

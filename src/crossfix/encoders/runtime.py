@@ -1,0 +1,90 @@
+"""Run a backbone: as int8 ONNX on a CPU, converted once and cached, or in PyTorch."""
+
+import os
+import shutil
+from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from filelock import FileLock
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from crossfix.arrays import Floats
+from crossfix.encoders.checkpoint import Checkpoint
+from crossfix.errors import ModelError
+
+# ONNX Runtime reports to its maker unless this is set before it is imported.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+Reading = Literal["Pooled", "PatchValues"]  # the classes of encoders.backbone
+Network = Callable[..., Floats]
+
+_CONVERSION = 1  # raise it when a converted graph would come out differently
+
+
+class Runtime(StrEnum):
+    AUTO = "auto"
+    INT8 = "int8"
+    FLOAT32 = "float32"
+    CUDA = "cuda"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CROSSFIX_CACHE") or user_cache_path("crossfix"))
+
+
+def load(checkpoint: Checkpoint, reading: Reading, runtime: Runtime) -> Network:
+    """A function from the module's named inputs to its output, safe to call from many threads."""
+    if runtime == Runtime.AUTO:
+        runtime = Runtime.CUDA if has_gpu() else Runtime.INT8
+    if runtime == Runtime.INT8:
+        return _in_onnx(checkpoint, reading)
+    if runtime == Runtime.CUDA and not has_gpu():
+        raise ModelError("PyTorch finds no CUDA GPU: use the runtime auto.")
+    return _in_torch(checkpoint, reading, on_gpu=runtime == Runtime.CUDA)
+
+
+def has_gpu() -> bool:
+    if not shutil.which("nvidia-smi"):  # spares everyone else the seconds that the import takes
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def _in_onnx(checkpoint: Checkpoint, reading: Reading) -> Network:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    path = cache_folder() / "models" / f"{checkpoint.fingerprint}-{reading}-{_CONVERSION}.onnx"
+    if not path.exists():
+        from crossfix.encoders.convert import convert
+
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(path.with_suffix(".lock")):
+            if not path.exists():
+                convert(checkpoint, reading, path)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a picture to each core beats all cores on each picture
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    return lambda **inputs: session.run(None, inputs)[0]
+
+
+def _in_torch(checkpoint: Checkpoint, reading: Reading, *, on_gpu: bool) -> Network:
+    import torch
+
+    from crossfix.encoders import backbone
+
+    device = "cuda" if on_gpu else "cpu"
+    module = getattr(backbone, reading)(checkpoint).eval().to(device)
+
+    def run(**inputs: NDArray[Any]) -> Floats:
+        tensors = {name: torch.tensor(array, device=device) for name, array in inputs.items()}
+        with torch.inference_mode(), torch.autocast("cuda", enabled=on_gpu):
+            return np.asarray(module(**tensors).float().cpu().numpy())
+
+    return run

@@ -1,0 +1,58 @@
+"""Long jobs: spread over the cores, with progress on standard error."""
+
+import os
+import time
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from logging import getLogger
+from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+log = getLogger("crossfix")
+
+_LOG_EVERY = 15  # seconds between lines of progress where there is no terminal to draw a bar on
+
+
+def cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def each(job: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterator[Outcome]:
+    """`job` of every item, in order. One item a core, and only a few results held at a time."""
+    if len(items) <= 1:
+        return map(job, items)
+    return progress(_in_threads(job, items), len(items), label)
+
+
+def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    from rich.console import Console
+    from rich.progress import track
+
+    console = Console(stderr=True)
+    if console.is_terminal:
+        yield from track(items, label, total, console=console, transient=True)
+        return
+    logged = time.monotonic()
+    for done, item in enumerate(items, start=1):
+        yield item
+        if time.monotonic() - logged > _LOG_EVERY:
+            log.info("%s: %d of %d", label, done, total)
+            logged = time.monotonic()
+
+
+def _in_threads(job: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    running: deque[Future[Outcome]] = deque()
+    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
+        for item in items:
+            running.append(pool.submit(job, item))
+            if len(running) > 4 * cores():
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()
