@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from crossfix.errors import ImageError
 
 MAX_PIXELS = 250_000_000
+MAX_BYTES = 1_000_000_000
 MIN_SIDE = 32
 EXTENSIONS = frozenset(
     {".avif", ".bmp", ".gif", ".heic", ".heif", ".hif", ".jfif", ".jpe", ".jpeg", ".jpg"}
@@ -70,17 +71,13 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
     """Open a picture without decoding it. Failures, in the block too, become ImageError."""
     name = _name(source)
     try:
-        with io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
+        with io.BytesIO(source) if isinstance(source, bytes) else _open(Path(source)) as file:
             if not file.read(1):
                 raise ImageError(f"{name} is empty: copy or download it again.")
             with Image.open(file, formats=_FORMATS) as image:
                 if image.width * image.height > MAX_PIXELS:
                     raise Image.DecompressionBombError
                 yield image
-    except FileNotFoundError:
-        raise ImageError(f"{name} does not exist: check the path.") from None
-    except (IsADirectoryError, PermissionError) as error:
-        raise ImageError(f"{name} cannot be opened ({error.strerror}): check the path.") from None
     except UnidentifiedImageError:
         raise ImageError(
             f"{name} is not a picture, or is damaged: use a whole JPEG, PNG, WebP or HEIC file."
@@ -95,6 +92,12 @@ def open_image(source: Path | bytes) -> Iterator[Image.Image]:
         ) from error
 
 
+def read_bytes(path: Path) -> bytes:
+    """The content of a picture file."""
+    with _open(path) as file:
+        return file.read()
+
+
 def find_images(paths: Iterable[Path]) -> list[Path]:
     """Each named file, and the pictures in each folder and below it, once and in order."""
     found: dict[str, Path] = {}
@@ -102,6 +105,17 @@ def find_images(paths: Iterable[Path]) -> list[Path]:
         for file in sorted(_pictures_in(path)) if path.is_dir() else [path]:
             found.setdefault(os.path.realpath(file), file)
     return list(found.values())
+
+
+def _open(path: Path) -> io.BufferedReader:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ImageError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB: shrink it.")
+        return path.open("rb")
+    except FileNotFoundError:
+        raise ImageError(f"{path} does not exist: check the path.") from None
+    except OSError as error:
+        raise ImageError(f"{path} cannot be opened ({error.strerror}): check the path.") from None
 
 
 def _pictures_in(folder: Path) -> Iterator[Path]:

@@ -1,0 +1,67 @@
+"""Compact patch features: whitened on the gallery's own patches, two bits to a number."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossfix.arrays import Floats, unit
+from crossfix.encoders.encoder import Patches
+
+DIMENSIONS = 96
+
+# The four levels that lose least of a standard normal variable, and the steps between them.
+_LEVELS = np.array([-1.51, -0.453, 0.453, 1.51], dtype=np.float32)
+_STEPS = [-0.98, 0, 0.98]
+_SHIFTS = np.array([0, 2, 4, 6], dtype=np.uint8)
+_LEVELS_OF_BYTE = _LEVELS[(np.arange(256)[:, None] >> _SHIFTS) & 3]
+
+
+@dataclass(frozen=True)
+class Codebook:
+    mean: Floats
+    projection: Floats
+
+    @classmethod
+    def fit(cls, features: Floats) -> "Codebook":
+        """Keep the directions in which patches vary most, and make them count alike."""
+        mean = features.mean(axis=0)
+        centred = features - mean
+        variances, directions = np.linalg.eigh((centred.T @ centred / len(centred)).astype(float))
+        kept = min(DIMENSIONS, len(mean) // 4 * 4)
+        whitening = directions[:, -kept:] / np.sqrt(
+            variances[-kept:] + 1e-6 * variances[-1] + 1e-12
+        )
+        return cls(mean, rotated(whitening))
+
+    @cached_property
+    def basis(self) -> str:
+        """Features can be compared only if they share this."""
+        return "patches-" + hashlib.sha256(self.projection.tobytes()).hexdigest()[:16]
+
+    def project(self, patches: Patches) -> Patches:
+        features = unit((patches.features - self.mean) @ self.projection)
+        return Patches(features, patches.cells, patches.grid)
+
+    def pack(self, patches: Patches) -> bytes:
+        """Columns, rows, the count and each cell as 16-bit numbers, then the codes."""
+        features = self.project(patches).features
+        codes = np.digitize(features * np.sqrt(features.shape[1]), _STEPS).astype(np.uint8)
+        head = np.array([*patches.grid, len(patches.cells), *patches.cells], dtype="<u2")
+        return head.tobytes() + (codes.reshape(-1, 4) << _SHIFTS).sum(1, dtype=np.uint8).tobytes()
+
+
+def unpack(data: bytes) -> Patches:
+    columns, rows, count = np.frombuffer(data, "<u2", 3).tolist()
+    cells = np.frombuffer(data, "<u2", count, offset=6)
+    codes = np.frombuffer(data, np.uint8, offset=6 + 2 * count)
+    features = _LEVELS_OF_BYTE.take(codes, axis=0).reshape(count, -1)
+    return Patches(unit(features), cells, (columns, rows))
+
+
+def rotated(projection: Floats) -> Floats:
+    """Spread the information evenly over the numbers, so that coarse codes lose least."""
+    size = projection.shape[1]
+    rotation, _ = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size)))
+    return (projection @ rotation).astype(np.float32)

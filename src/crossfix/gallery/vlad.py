@@ -1,0 +1,60 @@
+"""One vector for a view, from its patches: VLAD, partly whitened on the gallery."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from crossfix.arrays import Floats, Ints, unit
+
+DIMENSIONS = 512
+_CENTRES = 64
+_PATCHES_FOR_CENTRES = 30_000
+_WHITENING = 0.25  # half of the full 0.5, which would raise noise as high as the signal
+
+
+@dataclass(frozen=True)
+class Vlad:
+    centres: Floats
+    mean: Floats
+    weights: Ints  # the projection in 8 bits, which is a quarter of the size on disk
+    steps: Floats
+
+    @classmethod
+    def fit(cls, views: Sequence[Floats]) -> "Vlad":
+        """`views` holds the patch features of each view of a sample."""
+        import faiss
+
+        each_view = max(1, _PATCHES_FOR_CENTRES // len(views))
+        rng = np.random.default_rng(0)
+        patches = np.concatenate([rng.permutation(view)[:each_view] for view in views])
+        kmeans = faiss.Kmeans(patches.shape[1], _CENTRES, niter=10, min_points_per_centroid=1)
+        kmeans.train(patches)
+
+        residuals = np.stack([_residuals(view, kmeans.centroids) for view in views])
+        mean = residuals.mean(axis=0)
+        residuals -= mean
+        # There are fewer views than numbers in each, so the Gram matrix is the cheaper way in.
+        variances, mixes = np.linalg.eigh(residuals @ residuals.T)
+        kept = min(DIMENSIONS, max(1, len(views) - 1))
+        scales = np.maximum(variances[-kept:], 1e-3) ** (0.5 + _WHITENING)
+        projection = residuals.T @ (mixes[:, -kept:] / scales)
+        steps = np.abs(projection).max(axis=0) / 127 + np.float32(1e-12)
+        return cls(kmeans.centroids, mean, (projection / steps).round().astype(np.int8), steps)
+
+    @cached_property
+    def projection(self) -> Floats:
+        return self.weights * self.steps
+
+    def vectors(self, views: Sequence[Floats]) -> Floats:
+        residuals = np.stack([_residuals(view, self.centres) for view in views])
+        return unit((residuals - self.mean) @ self.projection)
+
+
+def _residuals(patches: Floats, centres: Floats) -> Floats:
+    """For each centre, the direction in which its patches lie from it."""
+    nearest = (patches @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+    members = np.eye(len(centres), dtype=np.float32)[nearest]
+    sums = members.T @ patches - members.sum(axis=0)[:, None] * centres
+    return unit(unit(sums).ravel())

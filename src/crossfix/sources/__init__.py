@@ -1,0 +1,1 @@
+"""Where reference imagery comes from. A source is any iterable of `Picture`."""

@@ -1,0 +1,91 @@
+"""Pictures on disk: listed in a table, or in a folder with positions in their names or tags."""
+
+import math
+import re
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from crossfix.errors import CrossfixError, PositionError, TableError
+from crossfix.geo import Position
+from crossfix.images.exif import camera_heading, camera_position
+from crossfix.images.read import find_images, read_bytes
+from crossfix.sources.picture import Picture
+from crossfix.tables import numbers, positions, read_table, resolve
+from crossfix.work import log
+
+_NAMED_POSITION = re.compile(r"(-?\d+\.\d+)\s*,\s*(-?\d+\.\d+)")
+_YES_OR_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
+    ["no", "n", "false", "0"], False
+)
+
+
+def local_pictures(path: Path) -> list[Picture]:
+    """Every picture that has a position. Each one that has none is named in a warning."""
+    pictures = list(_in_folder(path) if path.is_dir() else table_pictures(path).values())
+    if not pictures:
+        raise TableError(
+            f"{path} has no picture with a position: give a table with image, lat and lon, or a "
+            "folder of pictures with GPS tags or named '<lat>, <lon>.jpg'."
+        )
+    return pictures
+
+
+def table_pictures(path: Path) -> dict[int, Picture]:
+    """The picture on each line of the table."""
+    table = located_rows(read_table(path, required=["image", "lat", "lon"]), path)
+    rows = table.assign(heading=headings(table, path)).to_dict("records")
+    return {
+        line: Picture(
+            read=partial(read_bytes, resolve(path, row["image"])),
+            source=row.get("source") or row["image"],
+            position=Position(lat=row["lat"], lon=row["lon"]),
+            heading=None if math.isnan(row["heading"]) else row["heading"],
+            panorama=_YES_OR_NO.get(row.get("panorama", "").lower()),
+            credit=row.get("credit", ""),
+            licence=row.get("licence", ""),
+        )
+        for line, row in zip(table.index, rows, strict=True)
+    }
+
+
+def located_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The rows that have a position, with numbers in lat and lon. Warns of every other."""
+    found = positions(table)
+    for note, outcome in ("problem", "skipped"), ("repair", "repaired"):
+        for line, text in found.loc[found[note] != "", note].items():
+            log.warning("%s, line %s, %s: %s", path.name, line, outcome, text)
+    return table.assign(lat=found["lat"], lon=found["lon"])[found["problem"] == ""]
+
+
+def headings(table: pd.DataFrame, path: Path) -> "pd.Series[float]":
+    """Degrees from 0 to 360, or NaN."""
+    cells = table.get("heading", pd.Series("", index=table.index))
+    degrees = numbers(cells.str.rstrip("°º "))
+    for line, cell in cells[degrees.isna() & (cells != "")].items():
+        log.warning("%s, line %s: the heading %r is no number: left out.", path.name, line, cell)
+    return degrees % 360
+
+
+def named_position(path: Path) -> Position | None:
+    """The position of a file named `<lat>, <lon>.jpg`."""
+    named = _NAMED_POSITION.fullmatch(path.stem.strip())
+    return Position(lat=float(named[1]), lon=float(named[2])) if named else None
+
+
+def _in_folder(folder: Path) -> Iterator[Picture]:
+    for path in find_images([folder]):
+        try:
+            position = named_position(path) or camera_position(path)
+            if position is None:
+                raise PositionError("It has no GPS tags and is not named '<lat>, <lon>.jpg'.")
+            yield Picture(
+                read=partial(read_bytes, path),
+                source=path.relative_to(folder).as_posix(),
+                position=position,
+                heading=camera_heading(path),
+            )
+        except CrossfixError as error:
+            log.warning("%s skipped: %s", path.name, error)
