@@ -1,0 +1,1 @@
+"""Charts, maps and pages that work without a network."""

@@ -1,0 +1,135 @@
+"""The page of `crossfix locate`: each photo's verdict, map and evidence, in one file."""
+
+import io
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from crossfix.arrays import Floats
+from crossfix.gallery.store import Reference
+from crossfix.locate.results import Candidate, Result
+from crossfix.report.candidate_map import CandidateMap, candidate_map
+from crossfix.report.pages import Album, Embedded, write_page
+
+# A mark's colour goes by left to right in the photo (Okabe and Ito's colour-blind safe palette),
+# and its shape by top to bottom: triangle, circle, square.
+_COLOURS = "#56b4e9", "#f0e442", "#d55e00", "#ffffff", "#009e73"
+_SHAPES = "m0-8 8 14h-16z", "m-7 0a7 7 0 1 0 14 0a7 7 0 1 0-14 0", "m-6-6h12v12h-12z"
+_COMPASS = "N", "NE", "E", "SE", "S", "SW", "W", "NW"
+
+
+@dataclass(frozen=True)
+class _Figure:
+    caption: str
+    picture: Embedded
+    marks: Mapping[str, str]  # an SVG path for each colour
+
+
+@dataclass(frozen=True)
+class _Card:
+    candidate: Candidate
+    figures: Sequence[_Figure]
+
+
+@dataclass(frozen=True)
+class _Section:
+    result: Result
+    photo: Embedded | None
+    map: CandidateMap
+    cards: Sequence[_Card]
+
+
+def write_result_page(
+    results: Sequence[Result],
+    path: Path,
+    *,
+    coverage: Floats,
+    reference_image: Callable[[Candidate], Image.Image],
+    aerial_image: Callable[[Candidate], Image.Image | None],
+    title: str = "Where was this taken?",
+    note: str = "",
+    skipped: Sequence[str] = (),
+) -> None:
+    """Write one HTML file that needs no network.
+
+    `coverage` has a row of latitude and longitude for each image of the gallery.
+    `reference_image` gives the view that a candidate's matches refer to. It is called once for
+    each view, and never for a candidate without a `reference`.
+    """
+    album = Album()
+    views: dict[tuple[Reference, float | None], Embedded] = {}
+
+    def card(candidate: Candidate, photo: Embedded | None) -> _Card:
+        matches = candidate.matches if photo and candidate.reference else ()
+        in_photo = [match.photo for match in matches]
+        in_view = [match.reference for match in matches]
+        styles = _styles(in_photo)
+        figures = [_Figure("Photo", photo, _marks(photo, in_photo, styles))] if photo else []
+        if candidate.reference:
+            key = candidate.reference, candidate.yaw
+            if key not in views:
+                views[key] = album.add(reference_image(candidate))
+            figures.append(_Figure("Street", views[key], _marks(views[key], in_view, styles)))
+        if (aerial := aerial_image(candidate)) is not None:
+            figures.append(_Figure("Aerial", album.add(aerial), {}))
+        return _Card(candidate, figures)
+
+    def section(result: Result) -> _Section:
+        photo = album.add(Image.open(io.BytesIO(result.preview))) if result.preview else None
+        cards = [card(candidate, photo) for candidate in result.candidates]
+        return _Section(result, photo, candidate_map(result, coverage), cards)
+
+    write_page(
+        "result.html",
+        path,
+        title=title,
+        note=note,
+        skipped=skipped,
+        sections=[section(result) for result in results],
+        album=album,
+        chance=_chance,
+        length=_length,
+        bearing=_bearing,
+    )
+
+
+def _styles(spots: Sequence[tuple[float, float]]) -> list[tuple[str, str]]:
+    """A colour and a shape for each spot in the photo."""
+    colours = _bands([x for x, _ in spots], _COLOURS)
+    shapes = _bands([y for _, y in spots], _SHAPES)
+    return list(zip(colours, shapes, strict=True))
+
+
+def _bands(values: Sequence[float], names: Sequence[str]) -> list[str]:
+    """Share the names evenly over the values' own range, so that a tight cluster uses them all."""
+    low, high = min(values, default=0), max(values, default=0)
+    return [names[int(len(names) * (value - low) / (high - low + 1e-6))] for value in values]
+
+
+def _marks(
+    picture: Embedded, spots: Sequence[tuple[float, float]], styles: Sequence[tuple[str, str]]
+) -> dict[str, str]:
+    paths: dict[str, str] = {}
+    for (x, y), (colour, shape) in zip(spots, styles, strict=True):
+        mark = f"M{x * picture.width:.0f} {y * picture.height:.0f}{shape}"
+        paths[colour] = paths.get(colour, "") + mark
+    return paths
+
+
+def _chance(confidence: float) -> str:
+    """A percentage that never claims certainty."""
+    if confidence < 0.01:
+        return "<1%"
+    return ">99%" if confidence > 0.99 else f"{confidence:.0%}"
+
+
+def _length(metres: float) -> str:
+    if round(metres) < 1000:
+        return f"{metres:.0f} m"
+    return f"{round(metres / 1000, 1 if metres < 100_000 else 0):,g} km"
+
+
+def _bearing(heading: float) -> str:
+    return f"{round(heading) % 360}° {_COMPASS[round(heading / 45) % 8]}"
