@@ -1,7 +1,16 @@
+import os
+import sys
+from functools import cache
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from hypothesis import settings
+
+from crossfix import Gallery
+from crossfix.cli import main
+from crossfix.demo.dataset import write_town
+from crossfix.work import log
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("quick")
@@ -14,3 +23,70 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Converted models go to a folder of the tests' own."""
+    os.environ["CROSSFIX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """Makes a small, randomly initialised backbone of a transformers family, in a folder."""
+    import torch
+    from transformers import AutoConfig, AutoModel
+
+    @cache
+    def make(family="dinov2", seed=0):
+        torch.manual_seed(seed)
+        sizes = {"hidden_size": 64, "num_hidden_layers": 3, "num_attention_heads": 2}
+        sizes |= {"intermediate_size": 128} if family == "dinov3_vit" else {"patch_size": 14}
+        registers = {} if family == "dinov2" else {"num_register_tokens": 4}
+        folder = tmp_path_factory.mktemp(family)
+        config = AutoConfig.for_model(family, **sizes, **registers)
+        AutoModel.from_config(config).save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def town(tmp_path_factory):
+    """A synthetic town of twelve places."""
+    folder = tmp_path_factory.mktemp("town")
+    write_town(folder, places=12, seed=3)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def town_gallery(town, tmp_path_factory):
+    """The town's panoramas, with the real default model."""
+    return Gallery.build(tmp_path_factory.mktemp("gallery"), street=town / "street.csv")
+
+
+@pytest.fixture
+def flat_table(town, tmp_path):
+    """Writes a table of some of the town's flat photos, and gives its path."""
+
+    def write(rows=slice(None), name="flat.csv", **columns):
+        table = pd.read_csv(town / "photos.csv").iloc[rows]
+        table = table.assign(image=[town / image for image in table.image]).assign(**columns)
+        table.to_csv(tmp_path / name, index=False)
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs the command line, and gives its exit code, standard output and standard error."""
+
+    def crossfix(*arguments):
+        monkeypatch.setattr(sys, "argv", ["crossfix", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    yield crossfix
+    log.handlers, log.propagate = [], True

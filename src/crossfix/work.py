@@ -26,9 +26,8 @@ def cores() -> int:
 
 def each(job: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterator[Outcome]:
     """`job` of every item, in order. One item a core, and only a few results held at a time."""
-    if len(items) <= 1:
-        return map(job, items)
-    return progress(_in_threads(job, items), len(items), label)
+    outcomes = _in_threads(job, items)
+    return progress(outcomes, len(items), label) if len(items) > 1 else outcomes
 
 
 def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
@@ -48,6 +47,7 @@ def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
 
 
 def _in_threads(job: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """Each thread sums on one core, so an outcome is the same to the bit in any batch."""
     running: deque[Future[Outcome]] = deque()
     with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
         for item in items:

@@ -18,6 +18,11 @@ def test_whole_and_cut_panoramas_are_recognised():
     assert is_panorama(sphere().crop((0, 80, 512, 176)))
 
 
+def test_a_step_in_exposure_at_the_seam_does_not_hide_a_panorama():
+    shaded = np.asarray(sphere()) * np.linspace(0.5, 1, 512)[:, None]
+    assert is_panorama(Image.fromarray(shaded.astype(np.uint8)))
+
+
 def test_wide_flat_pictures_are_not():
     assert not is_panorama(sphere().crop((0, 0, 400, 200)))
     assert not is_panorama(ImageOps.pad(sphere().crop((0, 0, 256, 256)), (512, 256)))

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crossfix.errors import OutputError
-from crossfix.tables import check_format, read_table, write_table
+from crossfix.files import check_format
+from crossfix.tables import read_table, write_table
 
 FRAME = pd.DataFrame({"photo": [Path("=é.jpg"), None], "lat": [51.5, None], "lon": [-0.17, 2.5]})
 RECORDS = [{"photo": "=é.jpg", "lat": 51.5, "lon": -0.17}, {"photo": None, "lat": None, "lon": 2.5}]

@@ -170,9 +170,9 @@ def _sky(
     size = 192, len(rise)
     clouds = np.zeros(size[::-1], np.float32)
     for n in (2, 4, 8, 16):
-        clouds += cv2.resize(
-            rng.normal(0, 1 / n, (5 * n, 3 * n)), size, None, 0, 0, cv2.INTER_CUBIC
-        )
+        noise = np.tile(rng.normal(0, 1 / n, (5 * n, 3 * n)), 3)  # the middle third wraps round
+        wide = cv2.resize(noise, (3 * size[0], size[1]), interpolation=cv2.INTER_CUBIC)
+        clouds += np.hsplit(wide, 3)[1]
     clear = np.add(horizon, np.subtract(zenith, horizon) * np.sqrt(rise.clip(0)))
     cover = (clouds - 0.15).clip(0, 0.85)
     woods = abs(rise) < rng.uniform(0.03, 0.045, size[0])

@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from crossfix.choices import DEFAULT_MODEL
 from crossfix.errors import ModelError
-
-DEFAULT_MODEL = "facebook/dinov2-small"
 
 _LICENCES = {
     "dinov2": "Apache-2.0",

@@ -8,8 +8,9 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from crossfix.arrays import Floats, Ints, best, unit
+from crossfix.choices import Runtime
 from crossfix.encoders.checkpoint import Checkpoint
-from crossfix.encoders.runtime import Network, Reading, Runtime, load
+from crossfix.encoders.runtime import Network, Reading, load
 
 GRID_PATCHES = 391  # a picture is resized to about this many, keeping its shape: 23×17 at 4:3
 _LONGEST_SIDE = 64  # patches
@@ -29,7 +30,7 @@ class Patches:
     def centres(self) -> Floats:
         """Each cell's x and y, as fractions of the picture's width and height."""
         row, column = np.divmod(self.cells, self.grid[0])
-        return (np.stack([column, row], axis=1) + 0.5) / np.array(self.grid)
+        return np.column_stack([(column + 0.5) / self.grid[0], (row + 0.5) / self.grid[1]])
 
 
 class Encoder:

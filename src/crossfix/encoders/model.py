@@ -2,18 +2,12 @@
 
 import shutil
 from dataclasses import asdict, dataclass, replace
-from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
+from crossfix.choices import Recipe
 from crossfix.encoders.checkpoint import Checkpoint, files
 from crossfix.files import replacing
-
-
-class Recipe(StrEnum):
-    DEFAULT = "default"  # views of panoramas, matched patch by patch
-    PAPER = "paper"  # one mean-pooled vector for each whole image
-
 
 # Width and height under the paper's recipe.
 PAPER_SIZE = 336, 336

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from platformdirs import user_cache_path
 
 from crossfix.arrays import Floats
+from crossfix.choices import Runtime
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.errors import ModelError
 
@@ -23,13 +23,6 @@ Reading = Literal["Pooled", "PatchValues"]  # the classes of encoders.backbone
 Network = Callable[..., Floats]
 
 _CONVERSION = 1  # raise it when a converted graph would come out differently
-
-
-class Runtime(StrEnum):
-    AUTO = "auto"
-    INT8 = "int8"
-    FLOAT32 = "float32"
-    CUDA = "cuda"
 
 
 def cache_folder() -> Path:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from crossfix.encoders.checkpoint import DEFAULT_MODEL, Checkpoint
+from crossfix.choices import DEFAULT_MODEL, Recipe, Runtime
+from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.encoder import Encoder
-from crossfix.encoders.model import Model, Recipe
-from crossfix.encoders.runtime import Runtime
+from crossfix.encoders.model import Model
 from crossfix.errors import GalleryError
 from crossfix.gallery.encode import encode_patches, encode_whole
 from crossfix.gallery.imagery import copy_pictures

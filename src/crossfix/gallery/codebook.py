@@ -49,7 +49,7 @@ class Codebook:
         features = self.project(patches).features
         codes = np.digitize(features * np.sqrt(features.shape[1]), _STEPS).astype(np.uint8)
         head = np.array([*patches.grid, len(patches.cells), *patches.cells], dtype="<u2")
-        return head.tobytes() + (codes.reshape(-1, 4) << _SHIFTS).sum(1, dtype=np.uint8).tobytes()
+        return head.tobytes() + bytes((codes.reshape(-1, 4) << _SHIFTS).sum(axis=1, dtype=np.uint8))
 
 
 def unpack(data: bytes) -> Patches:
@@ -64,4 +64,4 @@ def rotated(projection: Floats) -> Floats:
     """Spread the information evenly over the numbers, so that coarse codes lose least."""
     size = projection.shape[1]
     rotation, _ = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size)))
-    return (projection @ rotation).astype(np.float32)
+    return np.asarray(projection @ rotation, dtype=np.float32)

@@ -88,7 +88,7 @@ def _needs_codebook(fitted: Arrays, keys: Sequence[str]) -> bool:
 def _first_views(store: Store, keys: Sequence[str]) -> Sequence[str]:
     """As many of the images as give enough views to fit a codebook."""
     counts = [len(imagery.yaws(store, key)) for key in keys[:_VIEWS_FOR_CODEBOOK]]
-    return keys[: np.searchsorted(np.cumsum(counts), _VIEWS_FOR_CODEBOOK) + 1]
+    return keys[: int(np.searchsorted(np.cumsum(counts), _VIEWS_FOR_CODEBOOK)) + 1]
 
 
 def _encode_new(

@@ -31,8 +31,9 @@ class Vlad:
         patches = np.concatenate([rng.permutation(view)[:each_view] for view in views])
         kmeans = faiss.Kmeans(patches.shape[1], _CENTRES, niter=10, min_points_per_centroid=1)
         kmeans.train(patches)
+        centres = np.asarray(kmeans.centroids)
 
-        residuals = np.stack([_residuals(view, kmeans.centroids) for view in views])
+        residuals = np.stack([_residuals(view, centres) for view in views])
         mean = residuals.mean(axis=0)
         residuals -= mean
         # There are fewer views than numbers in each, so the Gram matrix is the cheaper way in.
@@ -41,7 +42,7 @@ class Vlad:
         scales = np.maximum(variances[-kept:], 1e-3) ** (0.5 + _WHITENING)
         projection = residuals.T @ (mixes[:, -kept:] / scales)
         steps = np.abs(projection).max(axis=0) / 127 + np.float32(1e-12)
-        return cls(kmeans.centroids, mean, (projection / steps).round().astype(np.int8), steps)
+        return cls(centres, mean, (projection / steps).round().astype(np.int8), steps)
 
     @cached_property
     def projection(self) -> Floats:

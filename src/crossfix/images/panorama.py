@@ -14,6 +14,7 @@ _MIN_ASPECT = 1.9
 _MAX_STEP_TO_FAR = 0.6  # the step over the seam, against that between unrelated columns
 _MAX_STEP_TO_NEAR = 1.5  # and against that between columns four apart
 _MIN_SHARED_DETAIL = 0.3  # correlation of the two edge columns' detail
+_MIN_SHARED_DETAIL_OVER_A_STEP = 0.5
 
 
 def is_panorama(image: Image.Image) -> bool:
@@ -29,11 +30,9 @@ def is_panorama(image: Image.Image) -> bool:
     # Bars and plain backdrops also make both edges alike, but give them no detail to share.
     one, other = ((edge[3:] - edge[:-3]).ravel() for edge in (left, right))
     shared = one @ other / (np.linalg.norm(one) * np.linalg.norm(other) + len(one) + 1)
-    return bool(
-        step < _MAX_STEP_TO_FAR * far
-        and step <= _MAX_STEP_TO_NEAR * near + 1
-        and shared > _MIN_SHARED_DETAIL
-    )
+    is_seamless = step < _MAX_STEP_TO_FAR * far and step <= _MAX_STEP_TO_NEAR * near + 1
+    # Stitching can leave a step in brightness at the seam, but the detail still runs on.
+    return bool(shared > (_MIN_SHARED_DETAIL if is_seamless else _MIN_SHARED_DETAIL_OVER_A_STEP))
 
 
 def perspective(

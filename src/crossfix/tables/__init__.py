@@ -3,11 +3,9 @@
 from crossfix.tables.cells import numbers, resolve
 from crossfix.tables.coordinates import positions
 from crossfix.tables.read import read_table, sheet_names
-from crossfix.tables.write import FORMATS, check_format, write_table
+from crossfix.tables.write import write_table
 
 __all__ = [
-    "FORMATS",
-    "check_format",
     "numbers",
     "positions",
     "read_table",

@@ -1,40 +1,22 @@
 """Write a table in the format that its extension names."""
 
 import json
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from crossfix.errors import OutputError
-from crossfix.files import replacing
+from crossfix.files import check_format, replacing
 from crossfix.tables.cells import guard, numbers
-
-FORMATS = (".csv", ".json", ".geojson", ".parquet")
-
-
-def check_format(path: Path, allowed: Collection[str] = FORMATS) -> None:
-    """Refuse an output path before the work starts. `allowed` holds extensions such as ".csv"."""
-    if path.suffix.lower() not in allowed:
-        raise OutputError(
-            f"The format of {path} is not one that can be written: end its name in one of "
-            f"{', '.join(allowed)}."
-        )
-    if path.is_dir():
-        raise OutputError(f"{path} is a folder: give the name of a file.")
 
 
 def write_table(frame: pd.DataFrame, path: Path) -> None:
     """Write the columns, without the index. A failure leaves any earlier file as it was."""
     check_format(path)
-    try:
-        with replacing(path) as scratch:
-            _WRITERS[path.suffix.lower()](frame, scratch)
-    except OSError as error:
-        raise OutputError(
-            f"{path} cannot be written ({error.strerror or error}): choose another place."
-        ) from error
+    with replacing(path) as scratch:
+        _WRITERS[path.suffix.lower()](frame, scratch)
 
 
 def _csv(frame: pd.DataFrame, path: Path) -> None:

@@ -1,0 +1,17 @@
+"""Options with a fixed set of values. The command line needs them before any heavy import."""
+
+from enum import StrEnum
+
+DEFAULT_MODEL = "facebook/dinov2-small"
+
+
+class Recipe(StrEnum):
+    DEFAULT = "default"  # views of panoramas, matched patch by patch
+    PAPER = "paper"  # one mean-pooled vector for each whole image
+
+
+class Runtime(StrEnum):
+    AUTO = "auto"  # cuda where there is a GPU, int8 elsewhere
+    INT8 = "int8"
+    FLOAT32 = "float32"
+    CUDA = "cuda"

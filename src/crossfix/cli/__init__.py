@@ -1,0 +1,38 @@
+"""The command line. Commands import what they need when they run, so that --help is instant."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from crossfix.cli import demo, evaluate, gallery, locate
+from crossfix.cli.display import Messages
+from crossfix.errors import CrossfixError
+
+app = typer.Typer(
+    help="Find where a disaster photo was taken, by matching it against street and aerial imagery.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(demo.demo)
+app.command()(locate.locate)
+app.command()(evaluate.evaluate)
+app.add_typer(gallery.app, name="gallery")
+
+
+def main() -> None:
+    log = logging.getLogger("crossfix")
+    log.handlers, log.propagate = [Messages()], False
+    log.setLevel(logging.INFO)
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    try:
+        app(prog_name="crossfix")
+    except CrossfixError as error:
+        log.error("Error: %s", error)
+        sys.exit(1)
+    except OSError as error:
+        log.error("Error: %s. Check the path, its permissions and the free space.", error)
+        sys.exit(1)

@@ -1,0 +1,68 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import crossfix
+from crossfix.choices import Runtime
+from crossfix.cli import options
+from crossfix.cli.display import plain, print_table
+
+if TYPE_CHECKING:
+    from crossfix.locate.results import Result
+
+_HEADER = "rank", "lat, lon", "confidence", "verdict", "usng", "heading", "reference"
+
+
+def locate(
+    gallery: options.GalleryPath,
+    photos: Annotated[
+        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER...", help="What to locate.")
+    ],
+    near: Annotated[
+        str | None,
+        typer.Option(
+            metavar="POSITION",
+            help="Search only here: decimal degrees, degrees and minutes, USNG or a map link.",
+        ),
+    ] = None,
+    within: Annotated[
+        str | None,
+        typer.Option(metavar="DISTANCE", help="How far from --near, such as 500m. Default: 2km."),
+    ] = None,
+    top: Annotated[int, typer.Option(help="How many places to list for each photo.")] = 10,
+    output: Annotated[
+        Path | None, options.output("Write .html, .csv, .json, .geojson or .parquet.")
+    ] = None,
+    runtime: options.RuntimeOption = Runtime.AUTO,
+) -> None:
+    """Propose places for photos, each with a confidence."""
+    from crossfix.api.results import FORMATS
+    from crossfix.files import check_format
+    from crossfix.work import log
+
+    if output:
+        check_format(output, FORMATS)
+    opened = crossfix.Gallery.open(gallery, runtime=runtime)
+    results = opened.locate_all(photos, near=near, within=within, top=top)
+    if output:
+        results.save(output)
+        verdicts = [result.verdict for result in results]
+        counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in crossfix.Verdict)
+        log.info("Wrote %s: %s, %d skipped.", output, counts, len(results.skipped))
+    else:
+        for result in results:
+            _print(result)
+
+
+def _print(result: "Result") -> None:
+    print(f"{plain(result.photo)}: {result.verdict}")
+    if camera := result.camera_position:
+        away = camera.distance_to(result.best.position)
+        print(f"  Camera GPS, not used in the search: {camera} ({away:,.0f} m from rank 1)")
+    rows = [
+        [row["rank"], one.position, f"{min(one.confidence, 0.99):.0%}"]
+        + [row[name] for name in _HEADER[3:]]
+        for one, row in zip(result.candidates, result.rows(), strict=True)
+    ]
+    print_table([_HEADER, *rows], indent="  ")

@@ -1,0 +1,28 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crossfix.choices import DEFAULT_MODEL, Recipe, Runtime
+
+GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
+ModelOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME_OR_DIR",
+        help=f"A DINOv2 or DINOv3 backbone, by hub name or folder. Default: {DEFAULT_MODEL}.",
+    ),
+]
+RecipeOption = Annotated[
+    Recipe | None,
+    typer.Option(help="'paper' keeps one mean-pooled vector for each whole image."),
+]
+RuntimeOption = Annotated[
+    Runtime, typer.Option(help="'auto' is cuda where there is a GPU, and int8 elsewhere.")
+]
+
+
+def output(meaning: str) -> object:
+    return typer.Option("--output", "-o", metavar="FILE", help=meaning)

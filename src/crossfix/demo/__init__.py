@@ -1,0 +1,1 @@
+"""A synthetic town, to try crossfix without any data."""

@@ -1,0 +1,84 @@
+"""Score located photos against their known positions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from crossfix.evaluation.rates import Rate
+from crossfix.geo import Position
+from crossfix.locate.confidence import RIGHT_WITHIN
+from crossfix.locate.results import Candidate, Verdict
+from crossfix.tables import write_table
+
+_THRESHOLDS = [0.5, 0.7, 0.8, 0.9, 0.95, 0.99]
+
+
+def cutoffs(places: int) -> dict[str, int]:
+    return {"R@1": 1, "R@5": 5, "R@10": 10, "R@1%": max(1, round(places / 100))}
+
+
+def outcome(candidates: Sequence[Candidate], truth: Position, radius: float) -> dict[str, Any]:
+    """`rank` is that of the first candidate within `radius`, or NaN if none is."""
+    errors = [candidate.position.distance_to(truth) for candidate in candidates]
+    return {
+        "rank": next((rank for rank, error in enumerate(errors, 1) if error <= radius), np.nan),
+        "error_m": round(errors[0], 1),
+        "confidence": round(candidates[0].confidence, 4),
+        "verdict": str(candidates[0].verdict),
+    }
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """`photos` has a row for each system and photo, with the photo's own columns."""
+
+    photos: pd.DataFrame
+    places: int  # in the gallery, which sets the cutoff of R@1%
+
+    def rates(self) -> dict[str, dict[str, Rate]]:
+        """For each system: its recalls, the share called likely, and how many of those hold."""
+        return {
+            str(system): _rates(rows, cutoffs(self.places))
+            for system, rows in self.photos.groupby("system", sort=False)
+        }
+
+    def summary(self) -> pd.DataFrame:
+        """A row for each system, in percent, with the ends of each 95% interval."""
+        errors = self.photos.groupby("system")["error_m"]
+        return pd.DataFrame(
+            {"system": system}
+            | {name: rate.percent for name, rate in rates.items()}
+            | {"n": rates["R@1"].n, "median_error_m": errors.median()[system]}
+            | {
+                f"{name}_{end}": value
+                for name, rate in rates.items()
+                for end, value in zip(("low", "high"), rate.interval, strict=True)
+            }
+            for system, rates in self.rates().items()
+        ).round(2)
+
+    def coverage(self, system: str) -> dict[float, tuple[Rate, Rate]]:
+        """For rising confidence: the share of photos that reach it, and how many are right."""
+        rows = self.photos[self.photos["system"] == system]
+        right = rows["error_m"] <= RIGHT_WITHIN
+        reached = {least: rows["confidence"] >= least for least in _THRESHOLDS}
+        return {least: (Rate.of(each), Rate.of(right[each])) for least, each in reached.items()}
+
+    def save(self, path: Path) -> Path:
+        """Write the summary, and beside it the rows for each photo, whose path is returned."""
+        per_photo = path.with_name(f"{path.stem}.photos{path.suffix}")
+        write_table(self.photos.astype({"rank": "Int64"}).assign(places=self.places), per_photo)
+        write_table(self.summary(), path)
+        return per_photo
+
+
+def _rates(rows: pd.DataFrame, ranks: Mapping[str, int]) -> dict[str, Rate]:
+    likely = rows["verdict"] == Verdict.LIKELY
+    return {name: Rate.of(rows["rank"] <= rank) for name, rank in ranks.items()} | {
+        "likely": Rate.of(likely),
+        "likely_right": Rate.of(rows["error_m"][likely] <= RIGHT_WITHIN),
+    }

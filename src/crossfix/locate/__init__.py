@@ -1,0 +1,1 @@
+"""From a photo to a few places, with evidence and a confidence."""

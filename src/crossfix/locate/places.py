@@ -1,0 +1,52 @@
+"""From scored views to distinct places."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from crossfix.arrays import Floats, Ints, best
+from crossfix.geo import EARTH_RADIUS
+
+APART = 50  # metres between any two places that are offered for a photo
+BLEND = 40  # views up to this many metres apart can show one place
+
+_POOL = 32  # views among which the next place is sought
+_VIEWS_PER_PLACE = 300  # more than a street of panoramas has within APART
+
+
+@dataclass(frozen=True)
+class Place:
+    row: int  # its best view
+    xyz: Floats
+
+
+def best_places(logits: Floats, xyz: Floats, count: int, blend: float = BLEND) -> list[Place]:
+    """Where most probability gathers within `blend`, at the weighted mean of the views there."""
+    rows = best(logits, count * _VIEWS_PER_PLACE)
+    rows = rows[np.isfinite(logits[rows])]
+    places: list[Place] = []
+    while len(rows) and len(places) < count:
+        pool = rows[: _POOL if blend else 1]
+        shares = np.exp(logits[pool] - logits[pool[0]]) * (
+            metres(xyz[pool, None], xyz[pool]) <= blend
+        )
+        weights = shares[shares.sum(axis=1).argmax()]
+        row = int(pool[weights.argmax()])
+        centre = weights @ xyz[pool] / weights.sum(dtype=float)
+        centre *= EARTH_RADIUS / np.linalg.norm(centre)
+        if any(metres(centre, earlier.xyz) <= APART for earlier in places):
+            centre = xyz[row]
+        places.append(Place(row, centre))
+        rows = rows[(metres(xyz[rows], centre) > APART) & (rows != row)]
+    return places
+
+
+def leaders(logits: Floats, xyz: Floats, count: int) -> Ints:
+    """The best view of each of the first places."""
+    return np.array([place.row for place in best_places(logits, xyz, count, blend=0)], dtype=int)
+
+
+def metres(one: Floats, other: Floats) -> Floats:
+    """The straight distance between earth-centred points: within a town, that on the ground."""
+    step = one - other
+    return np.asarray(np.sqrt(np.einsum("...i,...i->...", step, step)))

@@ -1,0 +1,79 @@
+"""What locating a photo gives."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+from crossfix.gallery.store import Reference
+from crossfix.geo import Position
+
+
+class Verdict(StrEnum):
+    LIKELY = "likely"
+    REVIEW = "review"
+    NO_MATCH = "no_match"
+
+
+@dataclass(frozen=True)
+class Match:
+    """One spot seen in both pictures, as x and y in fractions of each one's width and height."""
+
+    photo: tuple[float, float]
+    reference: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A place proposed for a photo."""
+
+    rank: int
+    position: Position
+    confidence: float  # the chance that the photo was taken within 50 m of `position`
+    verdict: Verdict
+    heading: float | None = None  # the way the camera faced, in degrees clockwise from north
+    reference: Reference | None = None  # the street image that fits best
+    yaw: float | None = None  # which view of it, if it is a panorama
+    aerial: Reference | None = None
+    matches: Sequence[Match] = field(default=(), repr=False)  # strongest first, at most 40
+
+
+@dataclass(frozen=True)
+class Result:
+    """The candidates for one photo, best first. There is always at least one."""
+
+    photo: str
+    candidates: Sequence[Candidate]
+    camera_position: Position | None = None  # from its GPS tags; the search never sees it
+    preview: bytes = field(default=b"", repr=False)  # a small JPEG of what was searched
+
+    @property
+    def best(self) -> Candidate:
+        return self.candidates[0]
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.best.verdict
+
+    def rows(self) -> list[dict[str, Any]]:
+        """One row of plain values for each candidate."""
+        camera = self.camera_position
+        return [
+            {
+                "photo": self.photo,
+                "rank": candidate.rank,
+                "lat": round(candidate.position.lat, 7),
+                "lon": round(candidate.position.lon, 7),
+                "confidence": round(candidate.confidence, 4),
+                "verdict": str(candidate.verdict),
+                "usng": candidate.position.usng,
+                "heading": None if candidate.heading is None else round(candidate.heading) % 360,
+                "reference": shown.source,
+                "credit": shown.credit,
+                "licence": shown.licence,
+                "camera_lat": camera and camera.lat,
+                "camera_lon": camera and camera.lon,
+            }
+            for candidate in self.candidates
+            if (shown := candidate.reference or candidate.aerial)
+        ]

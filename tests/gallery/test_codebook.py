@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from crossfix.encoders.encoder import Patches
+from crossfix.gallery.codebook import Codebook, unpack
+from crossfix.gallery.vlad import Vlad
+
+
+@given(st.integers(0, 1000), st.sampled_from([30, 64, 384]), st.integers(1, 192))
+def test_packing_keeps_the_cells_and_most_of_each_feature(seed, width, count):
+    rng = np.random.default_rng(seed)
+    features = (rng.standard_normal((800, width)) * rng.uniform(0.1, 5, width) + 3).astype("f")
+    codebook = Codebook.fit(features)
+    patches = Patches(features[:count], np.sort(rng.permutation(391)[:count]), (23, 17))
+    back = unpack(codebook.pack(patches))
+    assert back.grid == (23, 17)
+    assert back.cells.tolist() == patches.cells.tolist()
+    assert (back.features * codebook.project(patches).features).sum(axis=1).mean() > 0.88
+
+
+@pytest.mark.parametrize("count", [3, 40])
+def test_a_part_of_a_view_finds_that_view(count):
+    views = np.random.default_rng(0).standard_normal((count, 192, 32)).astype("f")
+    vlad = Vlad.fit(views)
+    similarities = vlad.vectors(views[:, :120]) @ vlad.vectors(views).T
+    assert similarities.argmax(axis=1).tolist() == list(range(count))

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
+
+from crossfix.arrays import best, unit
+from crossfix.encoders.encoder import Patches
+from crossfix.geo import offset, to_xyz
+from crossfix.locate.confidence import Calibration
+from crossfix.locate.matching import match
+from crossfix.locate.places import APART, best_places, metres
+
+seeds = st.integers(0, 10_000)
+
+
+@given(seeds, st.integers(1, 60))
+def test_best_is_the_start_of_a_full_sort(seed, count):
+    scores = np.random.default_rng(seed).standard_normal((3, 40))
+    assert best(scores, count).tolist() == np.argsort(-scores)[:, :count].tolist()
+
+
+@given(seeds, st.sampled_from([0.0, 179.999]))
+def test_places_are_distinct_and_do_not_depend_on_how_many_are_asked_for(seed, lon):
+    rng = np.random.default_rng(seed)
+    xyz = to_xyz(*offset(50, lon, *rng.uniform(-200, 200, (2, 150))))
+    logits = np.where(rng.random(150) < 0.8, rng.normal(0, 2, 150), -np.inf)
+    places = best_places(logits, xyz, 10)
+    centres = np.array([place.xyz for place in places])
+    assert metres(centres[:, None], centres)[np.triu_indices(len(places), 1)].min() > APART
+    assert np.isfinite(logits[[place.row for place in places]]).all()
+    assert [place.row for place in best_places(logits, xyz, 3)] == [one.row for one in places[:3]]
+
+
+def test_neighbours_that_agree_beat_a_lone_view_and_share_the_position():
+    xyz = to_xyz(*offset(50, 0, [0, 20, 500], 0))
+    first, second = best_places(np.array([5.0, 5.0, 5.5]), xyz, 5)
+    assert metres(first.xyz, xyz[:2]) == pytest.approx([10, 10], abs=0.01)
+    assert second.row == 2
+
+
+def test_patches_that_keep_their_layout_outweigh_the_same_patches_shuffled():
+    rng = np.random.default_rng(0)
+    features, cells = unit(rng.standard_normal((150, 32))), np.arange(150)
+    shifted, shuffled = match(
+        Patches(features, cells, (23, 17)),
+        [Patches(features, at, (23, 17)) for at in (cells + 46, rng.permutation(391)[:150])],
+    )
+    assert shifted.in_view.tolist() == shifted.in_photo.tolist() == list(range(150))
+    assert shifted.weights.sum() > 20 * shuffled.weights.sum()
+
+
+def test_calibration_equals_logistic_regression():
+    rng = np.random.default_rng(0)
+    clues = rng.standard_normal((2000, 3))
+    right = rng.random(2000) < 1 / (1 + np.exp(-clues @ [2, -1, 0] - 0.5))
+    expected = LogisticRegression().fit(clues, right).predict_proba(clues)[:, 1]
+    assert Calibration.fit(clues, right).confidence(clues) == pytest.approx(expected, abs=0.003)
