@@ -1,0 +1,44 @@
+"""Whole commands, start to exit, against the plain loop. Run it on an idle machine.
+
+python benchmarks/speed.py NEW_GALLERY
+"""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import london
+
+CROSSFIX = [sys.executable, "-m", "crossfix"]
+PLAIN = [sys.executable, Path(__file__).with_name("plain_loop.py")]
+
+
+def seconds(*command):
+    started = time.perf_counter()
+    subprocess.run(command, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+gallery = Path(sys.argv[1])
+if gallery.exists():
+    sys.exit(f"{gallery} exists, so there would be no build to time.")
+images, photos = london.read(london.GALLERY).path, london.read(london.PHOTOS).path
+
+plain = float(subprocess.check_output([*PLAIN, *images[::14]], stderr=subprocess.DEVNULL))
+print(f"plain loop     {plain:5.1f} images/s")
+rate = len(images) / seconds(*CROSSFIX, "gallery", "build", gallery, "--street", london.GALLERY)
+print(f"gallery build  {rate:5.1f} images/s  {rate / plain:.1f}×")
+with tempfile.TemporaryDirectory() as folder:
+    locate = [*CROSSFIX, "locate", gallery]
+    rate = len(photos) / seconds(*locate, photos[0].parent, "-o", Path(folder, "all.csv"))
+    print(f"batch locate   {rate:5.1f} photos/s  {rate / plain:.1f}×")
+    script = statistics.median(seconds(*PLAIN, photo) for photo in photos[:3])
+    print(f"plain script   {script:5.2f} s")
+    for name, output in ("one photo", []), ("with HTML", ["-o", Path(folder, "one.html")]):
+        one = statistics.median(seconds(*locate, photo, *output) for photo in photos[:5])
+        print(f"{name:14} {one:5.2f} s  {script / one:.1f}×")
+size = (gallery / "gallery.sqlite").stat().st_size
+print(f"all but the pictures: {size / len(images):,.0f} bytes a view")
