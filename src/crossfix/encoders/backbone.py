@@ -7,7 +7,8 @@ from torch import Tensor, nn
 from transformers import AutoModel, GradientCheckpointingLayer
 from transformers.utils import logging
 
-from crossfix.encoders.checkpoint import Checkpoint
+from crossfix.encoders import timm_layout
+from crossfix.encoders.checkpoint import Checkpoint, in_timm_layout
 
 _LONGEST_SIDE = 96  # patches
 
@@ -21,8 +22,11 @@ class Backbone(nn.Module):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         logging.disable_progress_bar()
-        self.vit: Any = AutoModel.from_pretrained(
-            checkpoint.folder(), dtype=torch.float32, use_safetensors=True
+        folder = checkpoint.folder()
+        self.vit: Any = (
+            timm_layout.load(folder)
+            if in_timm_layout(folder)
+            else AutoModel.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)
         )
         self.prefix = 1 + getattr(self.vit.config, "num_register_tokens", 0)
         self.register_buffer("mean", 255 * torch.tensor(checkpoint.mean).view(3, 1, 1))

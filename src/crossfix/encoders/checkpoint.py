@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from crossfix.choices import DEFAULT_MODEL
+from crossfix.encoders import timm_layout
 from crossfix.errors import ModelError
 
 _LICENCES = {
@@ -34,7 +35,7 @@ class Checkpoint:
 
     @classmethod
     def find(cls, name: str | Path) -> "Checkpoint":
-        """A DINOv2 or DINOv3 backbone in the transformers layout, by folder or hub name."""
+        """A DINOv2 or DINOv3 backbone in transformers' or timm's layout, by folder or hub name."""
         if Path(name).is_dir():
             return _describe(Path(name), str(Path(name).resolve()), None)
         folder = _from_hub(str(name), None)
@@ -55,8 +56,13 @@ def files(folder: Path) -> list[Path]:
     return sorted(path for pattern in _FILES for path in folder.glob(pattern))
 
 
+def in_timm_layout(folder: Path) -> bool:
+    return bool(timm_layout.translated(_settings(folder / "config.json")))
+
+
 def _describe(folder: Path, name: str, revision: str | None) -> Checkpoint:
     config = _settings(folder / "config.json")
+    config |= timm_layout.translated(config)
     if config.get("model_type") not in _LICENCES or not any(folder.glob("*.safetensors")):
         raise ModelError(
             f"{name} is not a DINOv2 or DINOv3 ViT with config.json and safetensors weights: "
@@ -66,7 +72,7 @@ def _describe(folder: Path, name: str, revision: str | None) -> Checkpoint:
     for path in files(folder):
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
-    colours = _IMAGENET | _settings(folder / "preprocessor_config.json")
+    colours = _IMAGENET | config | _settings(folder / "preprocessor_config.json")
     return Checkpoint(
         name=name,
         revision=revision,
