@@ -15,3 +15,9 @@ class Runtime(StrEnum):
     INT8 = "int8"
     FLOAT32 = "float32"
     CUDA = "cuda"
+
+
+class SplitBy(StrEnum):
+    DISTANCE = "distance"  # regions that lie apart
+    EVENT = "event"  # whole disasters
+    YEAR = "year"  # the latest years are the test
