@@ -9,10 +9,15 @@ import london
 import numpy as np
 import pandas as pd
 
-from crossfix import Gallery, Position
+from crossfix import Gallery
 from crossfix.evaluation.rates import Rate
-from crossfix.evaluation.scoring import Evaluation, outcome
+from crossfix.evaluation.scoring import Evaluation
+from crossfix.geo import to_xyz
+from crossfix.locate.batch import batch_offsets
+from crossfix.locate.candidates import rated_places
+from crossfix.locate.confidence import verdict
 from crossfix.locate.photo import Photo
+from crossfix.locate.places import metres
 from crossfix.work import each
 
 parser = argparse.ArgumentParser()
@@ -23,27 +28,43 @@ arguments = parser.parse_args()
 
 gallery = Gallery.open(arguments.gallery, runtime=arguments.runtime)
 locator = gallery.locator
-photos = london.read(london.PHOTOS)
-areas = london.areas(locator.index.xyz)
-everywhere = areas >= 0
+areas = london.areas(locator.xyz)
 
 
 def searches(row):
-    def searched(system, described, allowed):
-        candidates = locator.candidates(locator.search.weigh(described, allowed), 17)
-        truth = Position(lat=row.lat, lon=row.lon)
-        return {"system": system, "tuning": row.tuning} | outcome(candidates, truth, 25)
-
-    plain = locator.search.describe(Photo.read(row.path).image)
-    found = [searched("plain", plain, everywhere)]
+    plain = locator.describe(Photo.read(row.path).image)
+    asked = {"plain": (plain, locator.everywhere)}
     if not arguments.plain_only:
-        stormy = locator.search.describe(Photo.read(london.stormy(row.path, row.Index)).image)
-        found.append(searched("storm", stormy, everywhere))
-        found.append(searched("area left out", plain, areas != row.area))
-    return found
+        stormy = locator.describe(Photo.read(london.stormy(row.path, row.Index)).image)
+        asked |= {
+            "storm": (stormy, locator.everywhere),
+            "area left out": (plain, areas != row.area),
+        }
+    return {
+        system: locator.evidence(locator.scores(photo, allowed), allowed)
+        for system, (photo, allowed) in asked.items()
+    }
 
 
-rows = pd.DataFrame(row for found in each(searches, list(photos.itertuples()), "") for row in found)
+def outcome(system, row, evidence, offsets=0):
+    places = rated_places(locator, evidence, 17, offsets)
+    errors = [float(metres(place.xyz, to_xyz(row.lat, row.lon))) for place, _ in places]
+    return {
+        "system": system,
+        "tuning": row.tuning,
+        "rank": next((rank for rank, error in enumerate(errors, 1) if error <= 25), np.nan),
+        "error_m": round(errors[0], 1),
+        "confidence": places[0][1],
+        "verdict": verdict(places[0][1]),
+    }
+
+
+photos = list(london.read(london.PHOTOS).itertuples())
+found = list(zip(photos, each(searches, photos, ""), strict=True))
+outcomes = [outcome(system, row, one) for row, some in found for system, one in some.items()]
+offsets = batch_offsets(locator, np.stack([some["plain"].logits for _, some in found]))
+outcomes += [outcome("--sinkhorn", row, some["plain"], offsets) for row, some in found]
+rows = pd.DataFrame(outcomes)
 for title, part in ("Held-out areas", rows[~rows.tuning]), ("All areas", rows):
     evaluation = Evaluation(part, gallery.info().street_images)
     table = pd.DataFrame(evaluation.rates()).map(str)

@@ -20,11 +20,11 @@ from crossfix.work import each
 
 def examples(locator, described, truths, allowed=None):
     """The clues of each photo's first three places, and whether each is right."""
-    xyz = locator.index.xyz
+    xyz = locator.xyz
 
     def of_photo(at):
         rows = np.ones(len(xyz), bool) if allowed is None else allowed[at]
-        evidence = locator.search.weigh(described[at], rows)
+        evidence = locator.evidence(locator.scores(described[at], rows), rows)
         places = best_places(evidence.logits, xyz, 3, locator.blend)
         return [
             [rank, metres(place.xyz, truths[at]) <= RIGHT_WITHIN, *clues(evidence, xyz, place)]
@@ -52,11 +52,11 @@ def cases(gallery):
     locator, rng = gallery.locator, np.random.default_rng(0)
     photos = london.read(london.PHOTOS).query("tuning")
     truths = to_xyz(photos.lat, photos.lon)
-    away = metres(truths[:, None], locator.index.xyz)
-    areas = london.areas(locator.index.xyz)
+    away = metres(truths[:, None], locator.xyz)
+    areas = london.areas(locator.xyz)
 
     def describe(sources):
-        return list(each(lambda one: locator.search.describe(Photo.read(one).image), sources, ""))
+        return list(each(lambda one: locator.describe(Photo.read(one).image), sources, ""))
 
     plain = describe(list(photos.path))
     storms = describe([london.stormy(path, at) for at, path in photos.path.items()])
@@ -77,7 +77,9 @@ def cases(gallery):
 def fit(found):
     rows = np.concatenate([rows for _, rows in found.values()])
     importance = np.concatenate([np.full(len(rows), weight) for weight, rows in found.values()])
-    curve = Calibration.fit(rows[:, 2:], rows[:, 1], importance / (1 + rows[:, 0]) ** 2)
+    curve = Calibration(np.zeros(5)).refit(
+        rows[:, 2:], rows[:, 1] == 1, importance / (1 + rows[:, 0]) ** 2
+    )
     print(curve)
     for name, (_, rows) in found.items():
         first = rows[rows[:, 0] == 0]

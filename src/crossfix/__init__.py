@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from crossfix.api.gallery import Gallery as Gallery
+    from crossfix.api.research import evaluate_triplets as evaluate_triplets
+    from crossfix.api.research import train as train
     from crossfix.api.results import Results as Results
     from crossfix.demo.run import run_demo as run_demo
     from crossfix.errors import CrossfixError as CrossfixError
@@ -26,7 +28,9 @@ _HOMES = {
     "Result": "locate.results",
     "Results": "api.results",
     "Verdict": "locate.results",
+    "evaluate_triplets": "api.research",
     "run_demo": "demo.run",
+    "train": "api.research",
 }
 __all__ = list(_HOMES)
 

@@ -1,11 +1,15 @@
 """Array types and the few operations that every stage needs."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating]
 Ints = NDArray[np.integer]
 Mask = NDArray[np.bool_]
+Arrays = Mapping[str, NDArray[Any]]
 
 
 def unit(vectors: Floats) -> Floats:
@@ -22,7 +26,20 @@ def spread(count: int, most: int) -> Ints:
 
 def best(scores: Floats, count: int) -> Ints:
     """Indexes of the `count` highest scores on the last axis, highest first."""
-    count = min(count, scores.shape[-1])
+    width = scores.shape[-1]
+    count = min(count, width)
+    if scores.ndim == 2 and len(scores) > 1 and scores.size > 2**22:  # keep temporaries small
+        return np.concatenate([best(half, count) for half in np.array_split(scores, 2)])
+    if scores.ndim == 2 and 0 < 64 * count <= width:
+        # Deal the columns into groups. The highest scores lie in the groups with the highest tops.
+        size = int(np.sqrt(width / count))
+        groups = width // size
+        tops = np.fmax.reduce(scores[:, : size * groups].reshape(-1, size, groups), axis=1)
+        members = best(tops, count)[:, :, None] + groups * np.arange(size)
+        spare = np.tile(np.arange(size * groups, width), (len(scores), 1))
+        shortlist = np.hstack([members.reshape(-1, count * size), spare])
+        chosen = best(np.take_along_axis(scores, shortlist, axis=1), count)
+        return np.take_along_axis(shortlist, chosen, axis=1)
     chosen = np.argpartition(-scores, count - 1, axis=-1)[..., :count]
     order = np.argsort(-np.take_along_axis(scores, chosen, axis=-1), axis=-1, kind="stable")
     return np.take_along_axis(chosen, order, axis=-1)

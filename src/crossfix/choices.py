@@ -21,3 +21,8 @@ class SplitBy(StrEnum):
     DISTANCE = "distance"  # regions that lie apart
     EVENT = "event"  # whole disasters
     YEAR = "year"  # the latest years are the test
+
+
+class Mode(StrEnum):
+    LAPTOP = "laptop"  # small heads on frozen, cached features
+    FULL = "full"  # the paper's fine-tuning of both backbones

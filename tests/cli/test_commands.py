@@ -55,9 +55,11 @@ def test_evaluate_writes_the_summary_and_each_photo(run, gallery, flat_table, tm
     code, printed, _ = run("evaluate", gallery, table, "--radius", "1km", "-o", tmp_path / "e.csv")
     summary = pd.read_csv(tmp_path / "e.csv")
     assert (code, list(summary)[:5]) == (0, ["system", "R@1", "R@5", "R@10", "R@1%"])
-    assert summary[["system", "R@1", "n"]].to_numpy().tolist() == [["street", 100, 4]]
+    assert summary[["system", "R@1", "n"]].to_numpy().tolist() == [
+        [system, 100, 4] for system in ("street", "fused", "fused+sinkhorn")
+    ]
     assert "100.0 (51.0–100.0)" in printed
-    assert pd.read_csv(tmp_path / "e.photos.csv").hazard.tolist() == ["Flood"] * 4
+    assert pd.read_csv(tmp_path / "e.photos.csv").hazard.tolist() == ["Flood"] * 12
 
 
 @pytest.mark.parametrize(

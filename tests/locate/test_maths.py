@@ -46,7 +46,9 @@ def test_patches_that_keep_their_layout_outweigh_the_same_patches_shuffled():
         Patches(features, cells, (23, 17)),
         [Patches(features, at, (23, 17)) for at in (cells + 46, rng.permutation(391)[:150])],
     )
-    assert shifted.in_view.tolist() == shifted.in_photo.tolist() == list(range(150))
+    assert shifted.in_view - shifted.in_photo == pytest.approx(
+        np.tile([0, 2 / 17], (150, 1)), abs=1e-6
+    )
     assert shifted.weights.sum() > 20 * shuffled.weights.sum()
 
 
@@ -55,4 +57,5 @@ def test_calibration_equals_logistic_regression():
     clues = rng.standard_normal((2000, 3))
     right = rng.random(2000) < 1 / (1 + np.exp(-clues @ [2, -1, 0] - 0.5))
     expected = LogisticRegression().fit(clues, right).predict_proba(clues)[:, 1]
-    assert Calibration.fit(clues, right).confidence(clues) == pytest.approx(expected, abs=0.003)
+    curve = Calibration([0, 0, 0, 0]).refit(clues, right, np.ones(2000))
+    assert curve.confidence(clues) == pytest.approx(expected, abs=0.003)

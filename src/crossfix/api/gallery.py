@@ -1,11 +1,15 @@
 """Build, open and search a gallery."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from crossfix.api.results import Results
+from crossfix.arrays import Floats, Mask
 from crossfix.choices import Recipe, Runtime
 from crossfix.encoders.model import Model
 from crossfix.errors import CrossfixError, GalleryError, ImageError, PositionError
@@ -13,17 +17,22 @@ from crossfix.gallery.info import GalleryInfo, describe
 from crossfix.gallery.store import Store
 from crossfix.geo import Position, parse_distance, parse_position
 from crossfix.images.read import find_images
+from crossfix.locate.batch import batch_offsets, check_size
+from crossfix.locate.candidates import candidates
+from crossfix.locate.evidence import Evidence
 from crossfix.locate.locator import Locator
 from crossfix.locate.photo import Photo, PhotoLike
 from crossfix.locate.results import Result
 from crossfix.work import each, log
 
 if TYPE_CHECKING:
-    from crossfix.arrays import Mask
     from crossfix.evaluation.scoring import Evaluation
+    from crossfix.training.adapt import Adaptation
 
 MOST_CANDIDATES = 100
 DEFAULT_WITHIN = "2km"
+
+_Found = tuple[Result, Evidence]  # the result still lacks its candidates
 
 
 class Gallery:
@@ -47,23 +56,43 @@ class Gallery:
         cls,
         path: str | Path,
         *,
-        street: str | Path,
+        street: str | Path | None = None,
+        aerial: str | Path | None = None,
+        ground_size: float | str = 100,
         model: str | Path | None = None,
         recipe: Recipe | str | None = None,
         runtime: Runtime | str = Runtime.AUTO,
     ) -> "Gallery":
-        """Build a gallery from a table or folder of images, add to one, or resume a build."""
+        """Build a gallery, add to one, or resume a build. GeoTIFFs are cut to `ground_size`."""
         from crossfix.gallery.build import build
+        from crossfix.sources.aerial import aerial_pictures
         from crossfix.sources.local import local_pictures
 
+        if not street and not aerial:
+            raise GalleryError(
+                "There is no imagery to build from: give --street, --aerial or both."
+            )
+        side = parse_distance(str(ground_size))
         build(
             Path(path),
-            local_pictures(Path(street)),
+            local_pictures(Path(street)) if street else [],
+            lambda places: (
+                aerial_pictures(Path(aerial), places, ground_size=side) if aerial else []
+            ),
             model=model,
             recipe=Recipe(recipe) if recipe else None,
             runtime=Runtime(runtime),
         )
         return cls.open(path, runtime=runtime)
+
+    def adapt(self, *, seed: int = 0) -> "Adaptation":
+        """Train on the gallery's own images, and keep the result only if it wins."""
+        from crossfix.training.adapt import adapt
+
+        outcome = adapt(self.store.folder, seed, self.runtime)
+        self.model = Model.load(self.store.settings()["model"], self.store.folder)
+        vars(self).pop("locator", None)
+        return outcome
 
     @cached_property
     def locator(self) -> Locator:
@@ -82,8 +111,8 @@ class Gallery:
     ) -> Result:
         """The best places for one photo. `within` is metres, or text such as "2km"."""
         allowed = self._allowed(near, within, top)
-        [result] = each(lambda one: self.locator.locate(Photo.read(one), allowed, top), [photo], "")
-        return result
+        [found] = each(lambda one: self._search(Photo.read(one), allowed), [photo], "")
+        return self._result(found, top)
 
     def locate_all(
         self,
@@ -92,41 +121,64 @@ class Gallery:
         near: Position | str | None = None,
         within: float | str | None = None,
         top: int = 10,
+        sinkhorn: bool = False,
     ) -> Results:
-        """`locate` for photos and folders of them. Unreadable ones are named and skipped."""
-        allowed, locator = self._allowed(near, within, top), self.locator
+        """`locate` for photos and folders of them. Unreadable ones are named and skipped.
 
-        def one(photo: PhotoLike) -> Result | str:
+        With `sinkhorn`, the photos compete for places, so each result depends on the others.
+        """
+        allowed, given, skipped = self._allowed(near, within, top), _expanded(photos), []
+
+        def search(photo: PhotoLike) -> _Found | ImageError:
             try:
-                return locator.locate(Photo.read(photo), allowed, top)
+                return self._search(Photo.read(photo), allowed)
             except ImageError as error:
-                log.warning("Skipped: %s", error)
-                return str(error)
+                return error
 
-        outcomes = list(each(one, _expanded(photos), "Locating"))
-        results = [outcome for outcome in outcomes if isinstance(outcome, Result)]
-        if not results:
-            raise ImageError("There is no readable photo to locate: name a picture or a folder.")
-        return Results(
-            results, [outcome for outcome in outcomes if isinstance(outcome, str)], locator
-        )
+        def readable() -> Iterator[_Found]:
+            for outcome in each(search, given, "Locating"):
+                if isinstance(outcome, ImageError):
+                    log.warning("Skipped: %s", outcome)
+                    skipped.append(str(outcome))
+                else:
+                    yield outcome
+            if len(skipped) == len(given):
+                raise ImageError(
+                    "There is no readable photo to locate: name a picture or a folder."
+                )
+
+        if not sinkhorn:
+            return Results([self._result(one, top) for one in readable()], skipped, self.locator)
+        check_size(len(given), self.locator)
+        found = list(readable())
+        offsets = batch_offsets(self.locator, np.stack([evidence.logits for _, evidence in found]))
+        return Results([self._result(one, top, offsets) for one in found], skipped, self.locator)
 
     def evaluate(self, photos: str | Path, *, radius: float | str = 25) -> "Evaluation":
         """Locate a table of photos with known positions. A hit is within `radius`."""
-        from crossfix.evaluation.photos import evaluate_photos
+        from crossfix.evaluation.evaluate import on_photos
 
-        places = len(self.store.references())
-        return evaluate_photos(self.locator, Path(photos), parse_distance(str(radius)), places)
+        return on_photos(self.locator, Path(photos), parse_distance(str(radius)))
 
-    def _allowed(self, near: Position | str | None, within: float | str | None, top: int) -> "Mask":
+    def _allowed(self, near: Position | str | None, within: float | str | None, top: int) -> Mask:
         if not 1 <= top <= MOST_CANDIDATES:
             raise CrossfixError(f"Cannot list {top} candidates: ask for 1 to {MOST_CANDIDATES}.")
-        if near is None and within is not None:
-            raise PositionError("'within' has no centre: give a position as 'near' too.")
+        if near is None:
+            if within is not None:
+                raise PositionError("'within' has no centre: give a position as 'near' too.")
+            return self.locator.everywhere
+        centre = parse_position(near) if isinstance(near, str) else near
         radius = parse_distance(DEFAULT_WITHIN if within is None else str(within))
-        return self.locator.rows_near(
-            parse_position(near) if isinstance(near, str) else near, radius
-        )
+        return self.locator.rows_near(centre, radius)
+
+    def _search(self, photo: Photo, allowed: Mask) -> _Found:
+        scores = self.locator.scores(self.locator.describe(photo.image), allowed)
+        blank = Result(photo.name, [], photo.camera_position, photo.preview())
+        return blank, self.locator.evidence(scores, allowed)
+
+    def _result(self, found: _Found, top: int, offsets: Floats | float = 0) -> Result:
+        blank, evidence = found
+        return replace(blank, candidates=candidates(self.locator, evidence, top, offsets))
 
 
 def _expanded(photos: Iterable[PhotoLike] | str | Path) -> list[PhotoLike]:

@@ -58,7 +58,7 @@ class Results:
         return write_result_page(
             self.results,
             path,
-            coverage=np.column_stack(from_xyz(self._locator.index.xyz)),
+            coverage=np.column_stack(from_xyz(self._locator.xyz)),
             reference_image=lambda candidate: self._image(candidate.reference, candidate.yaw),
             aerial_image=lambda candidate: (
                 self._image(candidate.aerial) if candidate.aerial else None

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from crossfix.cli import demo, evaluate, gallery, locate
+from crossfix.cli import demo, evaluate, gallery, locate, train
 from crossfix.cli.display import Messages
 from crossfix.errors import CrossfixError
 
@@ -20,6 +20,7 @@ app = typer.Typer(
 app.command()(demo.demo)
 app.command()(locate.locate)
 app.command()(evaluate.evaluate)
+app.command()(train.train)
 app.add_typer(gallery.app, name="gallery")
 
 

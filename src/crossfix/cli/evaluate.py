@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import crossfix
-from crossfix.choices import Runtime
+from crossfix.choices import Runtime, SplitBy
 from crossfix.cli import options
 from crossfix.cli.display import print_table
+from crossfix.errors import CrossfixError
 from crossfix.files import check_format
 
 if TYPE_CHECKING:
@@ -14,25 +15,45 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    gallery: options.GalleryPath,
+    gallery: Annotated[
+        Path | None, typer.Argument(metavar="[GALLERY]", help="The gallery's folder.")
+    ] = None,
     photos: Annotated[
-        Path, typer.Argument(metavar="PHOTOS_TABLE", help="A table with image, lat and lon.")
-    ],
+        Path | None, typer.Argument(metavar="[PHOTOS_TABLE]", help="With image, lat and lon.")
+    ] = None,
     radius: Annotated[
-        str, typer.Option(metavar="DISTANCE", help="How near a candidate must be to count.")
-    ] = "25m",
+        str | None,
+        typer.Option(metavar="DISTANCE", help="How near a candidate must be. Default: 25m."),
+    ] = None,
+    triplets: Annotated[
+        Path | None, typer.Option("--triplets", metavar="TRIPLETS", help=options.TRIPLETS)
+    ] = None,
+    model: options.ModelOption = None,
+    recipe: options.RecipeOption = None,
+    split_by: Annotated[SplitBy | None, typer.Option(help=options.SPLIT_BY)] = None,
     output: Annotated[
         Path | None,
         options.output("Write .csv, .json or .parquet, and each photo's row to NAME.photos.*."),
     ] = None,
     runtime: options.RuntimeOption = Runtime.AUTO,
 ) -> None:
-    """Measure accuracy on photos whose positions are known."""
+    """Measure accuracy on photos whose positions are known, or on the test split of triplets."""
     from crossfix.work import log
 
     if output:
         check_format(output, (".csv", ".json", ".parquet"))
-    evaluation = crossfix.Gallery.open(gallery, runtime=runtime).evaluate(photos, radius=radius)
+    if triplets and not (gallery or radius):
+        evaluation = crossfix.evaluate_triplets(
+            triplets, model=model, recipe=recipe, split_by=split_by, runtime=runtime
+        )
+    elif gallery and photos and not (triplets or model or recipe or split_by):
+        opened = crossfix.Gallery.open(gallery, runtime=runtime)
+        evaluation = opened.evaluate(photos, radius=radius or 25)
+    else:
+        raise CrossfixError(
+            "These arguments do not go together: give GALLERY PHOTOS_TABLE [--radius], or "
+            "--triplets [--model, --recipe, --split-by]."
+        )
     print_evaluation(evaluation)
     if output:
         log.info("Wrote %s and %s.", output, evaluation.save(output))
@@ -49,10 +70,9 @@ def print_evaluation(evaluation: "Evaluation") -> None:
         for (system, of), error in zip(rates.items(), summary["median_error_m"], strict=True)
     ]
     print_table([["system", *recalls, "n", "median error"], *rows])
-    system = "fused" if "fused" in rates else next(iter(rates))
     rows = [
         [f"{least:.0%}" + " (likely)" * (least == LIKELY), reached, right, right.n]
-        for least, (reached, right) in evaluation.coverage(system).items()
+        for least, (reached, right) in evaluation.coverage("fused").items()
     ]
     print()
     print_table([["confidence from", "photos", "of those, within 50 m", "n"], *rows])

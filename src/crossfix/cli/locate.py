@@ -31,6 +31,9 @@ def locate(
         typer.Option(metavar="DISTANCE", help="How far from --near, such as 500m. Default: 2km."),
     ] = None,
     top: Annotated[int, typer.Option(help="How many places to list for each photo.")] = 10,
+    sinkhorn: Annotated[
+        bool, typer.Option("--sinkhorn", help="Let the photos of this batch compete for places.")
+    ] = False,
     output: Annotated[
         Path | None, options.output("Write .html, .csv, .json, .geojson or .parquet.")
     ] = None,
@@ -44,7 +47,7 @@ def locate(
     if output:
         check_format(output, FORMATS)
     opened = crossfix.Gallery.open(gallery, runtime=runtime)
-    results = opened.locate_all(photos, near=near, within=within, top=top)
+    results = opened.locate_all(photos, near=near, within=within, top=top, sinkhorn=sinkhorn)
     if output:
         results.save(output)
         verdicts = [result.verdict for result in results]

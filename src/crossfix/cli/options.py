@@ -7,12 +7,16 @@ import typer
 
 from crossfix.choices import DEFAULT_MODEL, Recipe, Runtime
 
+TRIPLETS = "A table with photo, street, aerial, lat and lon, or a folder with VGI, SVI and RSI."
+SPLIT_BY = "What keeps the sets apart, where the triplets name no split."
+
 GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
 ModelOption = Annotated[
     str | None,
     typer.Option(
         metavar="NAME_OR_DIR",
-        help=f"A DINOv2 or DINOv3 backbone, by hub name or folder. Default: {DEFAULT_MODEL}.",
+        help="A DINOv2 or DINOv3 backbone by hub name or folder, or a trained model's folder. "
+        f"Default: {DEFAULT_MODEL}.",
     ),
 ]
 RecipeOption = Annotated[

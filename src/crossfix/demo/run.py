@@ -28,7 +28,9 @@ def run_demo(folder: str | Path = "crossfix-demo", *, places: int = 36, seed: in
     log.info("Rendering a synthetic town of %d places.", places)
     write_town(folder, places=places, seed=seed)
     log.info("Building its gallery.")
-    gallery = Gallery.build(folder / "gallery", street=folder / "street.csv")
+    gallery = Gallery.build(
+        folder / "gallery", street=folder / "street.csv", aerial=folder / "aerial.csv"
+    )
     log.info("Locating its flood photos.")
     shown = sorted((folder / "photos").iterdir())[:_PHOTOS_ON_PAGE]
     gallery.locate_all(shown, top=5).save(page := folder / "result.html", note=NOTE)

@@ -30,7 +30,7 @@ class Patches:
     def centres(self) -> Floats:
         """Each cell's x and y, as fractions of the picture's width and height."""
         row, column = np.divmod(self.cells, self.grid[0])
-        return np.column_stack([(column + 0.5) / self.grid[0], (row + 0.5) / self.grid[1]])
+        return np.asarray((np.column_stack([column, row]) + 0.5) / self.grid, dtype=np.float32)
 
 
 class Encoder:

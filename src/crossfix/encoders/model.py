@@ -1,38 +1,105 @@
-"""A model: the weights that a gallery is built with, and the recipe for using them."""
+"""A model: the weights of both branches, the recipe for using them, and what training chose."""
 
+import hashlib
+import json
 import shutil
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from crossfix.choices import Recipe
-from crossfix.encoders.checkpoint import Checkpoint, files
-from crossfix.files import replacing
+from safetensors.numpy import load_file, save
 
-# Width and height under the paper's recipe.
-PAPER_SIZE = 336, 336
-PAPER_PANORAMA_SIZE = 672, 336
+from crossfix.arrays import Arrays
+from crossfix.choices import DEFAULT_MODEL, Recipe
+from crossfix.encoders.checkpoint import Checkpoint, files
+from crossfix.errors import ModelError
+from crossfix.files import replacing, write_text
+
+FORMAT = 1
+SETTINGS = "model.json"
+UNFINISHED = ".training"  # where a model's folder keeps what is needed to resume its training
+
+
+@dataclass(frozen=True)
+class Branch:
+    """Photo against street imagery, or photo against aerial imagery."""
+
+    checkpoint: Checkpoint
+    head: Arrays = field(default_factory=dict)  # empty until it is trained
+
+    @cached_property
+    def fingerprint(self) -> str:
+        head = save(dict(self.head))
+        return hashlib.sha256(self.checkpoint.fingerprint.encode() + head).hexdigest()[:32]
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Its settings. Weights that the hub cannot supply again are copied into `folder`."""
+        checkpoint, head = self.checkpoint, None
+        if checkpoint.revision is None:
+            inside = f"weights/{checkpoint.fingerprint}"
+            for path in files(checkpoint.folder()):
+                if not (folder / inside / path.name).exists():
+                    with replacing(folder / inside / path.name) as scratch:
+                        shutil.copyfile(path, scratch)
+            checkpoint = replace(checkpoint, name=inside)
+        if self.head:
+            with replacing(folder / (head := f"weights/{self.fingerprint}.safetensors")) as scratch:
+                scratch.write_bytes(save(dict(self.head)))
+        return {"checkpoint": asdict(checkpoint), "head": head}
+
+    @classmethod
+    def load(cls, settings: dict[str, Any], folder: Path) -> "Branch":
+        checkpoint = Checkpoint(**settings["checkpoint"])
+        if checkpoint.revision is None:
+            checkpoint = replace(checkpoint, name=str(folder / checkpoint.name))
+        return cls(checkpoint, load_file(folder / settings["head"]) if settings["head"] else {})
 
 
 @dataclass(frozen=True)
 class Model:
     recipe: Recipe
-    checkpoint: Checkpoint
+    street: Branch
+    aerial: Branch
+    aerial_weight: float | None = None  # None: the recipe's own
+    calibration: list[float] | None = None  # None: the built-in curve
+    provenance: dict[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def find(cls, name: str | Path | None = None, recipe: Recipe | None = None) -> "Model":
+        """The folder of a trained model, or an untrained one on the named backbone."""
+        folder = Path(name or DEFAULT_MODEL).absolute()
+        if not (folder / SETTINGS).is_file():
+            if (folder / UNFINISHED).exists():
+                raise ModelError(f"{name} is unfinished: run its training again to resume it.")
+            branch = Branch(Checkpoint.find(name or DEFAULT_MODEL))
+            return cls(recipe or Recipe.DEFAULT, branch, branch)
+        model = cls.load(json.loads((folder / SETTINGS).read_bytes()), folder)
+        if recipe not in (None, model.recipe):
+            raise ModelError(f"{name} was trained for the {model.recipe} recipe: name no other.")
+        return model
+
+    @property
+    def fingerprint(self) -> str:
+        return f"{self.recipe} {self.street.fingerprint} {self.aerial.fingerprint}"
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / SETTINGS, json.dumps(self.save(folder), indent=2) + "\n")
 
     def save(self, folder: Path) -> dict[str, Any]:
-        """Its settings. Weights that the hub cannot supply again are copied into `folder`."""
-        checkpoint = self.checkpoint
-        if checkpoint.revision is None:
-            inside = f"weights/{checkpoint.fingerprint}"
-            for path in files(checkpoint.folder()):
-                with replacing(folder / inside / path.name) as scratch:
-                    shutil.copyfile(path, scratch)
-            checkpoint = replace(checkpoint, name=inside)
-        return {"recipe": self.recipe, "checkpoint": asdict(checkpoint)}
+        """Put the weights in `folder`, and return the settings that `load` needs."""
+        branches = {"street": self.street.save(folder), "aerial": self.aerial.save(folder)}
+        return {"format": FORMAT} | vars(self) | branches
 
     @classmethod
     def load(cls, settings: dict[str, Any], folder: Path) -> "Model":
-        checkpoint = Checkpoint(**settings["checkpoint"])
-        if checkpoint.revision is None:
-            checkpoint = replace(checkpoint, name=str(folder / checkpoint.name))
-        return cls(Recipe(settings["recipe"]), checkpoint)
+        if settings.get("format") != FORMAT:
+            raise ModelError(f"{folder} holds a model of an unknown format: upgrade crossfix.")
+        return cls(
+            Recipe(settings["recipe"]),
+            Branch.load(settings["street"], folder),
+            Branch.load(settings["aerial"], folder),
+            settings["aerial_weight"],
+            settings["calibration"],
+            settings["provenance"],
+        )

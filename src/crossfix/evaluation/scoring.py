@@ -1,17 +1,14 @@
 """Score located photos against their known positions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from crossfix.evaluation.rates import Rate
-from crossfix.geo import Position
 from crossfix.locate.confidence import RIGHT_WITHIN
-from crossfix.locate.results import Candidate, Verdict
+from crossfix.locate.results import Verdict
 from crossfix.tables import write_table
 
 _THRESHOLDS = [0.5, 0.7, 0.8, 0.9, 0.95, 0.99]
@@ -19,17 +16,6 @@ _THRESHOLDS = [0.5, 0.7, 0.8, 0.9, 0.95, 0.99]
 
 def cutoffs(places: int) -> dict[str, int]:
     return {"R@1": 1, "R@5": 5, "R@10": 10, "R@1%": max(1, round(places / 100))}
-
-
-def outcome(candidates: Sequence[Candidate], truth: Position, radius: float) -> dict[str, Any]:
-    """`rank` is that of the first candidate within `radius`, or NaN if none is."""
-    errors = [candidate.position.distance_to(truth) for candidate in candidates]
-    return {
-        "rank": next((rank for rank, error in enumerate(errors, 1) if error <= radius), np.nan),
-        "error_m": round(errors[0], 1),
-        "confidence": round(candidates[0].confidence, 4),
-        "verdict": str(candidates[0].verdict),
-    }
 
 
 @dataclass(frozen=True)

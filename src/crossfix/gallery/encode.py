@@ -1,22 +1,23 @@
 """Encode the images that are new, and index them all."""
 
+import io
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 
 import numpy as np
 
-from crossfix.arrays import spread
-from crossfix.encoders.encoder import Encoder, Patches
-from crossfix.encoders.model import PAPER_PANORAMA_SIZE, PAPER_SIZE
+from crossfix.arrays import Arrays, Floats, spread
+from crossfix.encoders.describer import Describer
+from crossfix.encoders.encoder import Patches
+from crossfix.encoders.heads import embed
+from crossfix.encoders.model import Branch
 from crossfix.gallery import imagery
 from crossfix.gallery.codebook import Codebook, unpack
 from crossfix.gallery.index import Index
-from crossfix.gallery.store import Arrays, Reference, Store, View
+from crossfix.gallery.store import Reference, Store, View
 from crossfix.gallery.vlad import Vlad
 from crossfix.work import each
-
-VIEW_PATCHES = 192
 
 _VIEWS_FOR_CODEBOOK = 256
 _VIEWS_FOR_VLAD = 2048
@@ -25,20 +26,22 @@ _SAVE_EVERY = 2  # seconds
 Encoded = tuple[str, dict[str, Arrays]]  # the basis of the views, and the bundles to publish
 
 
-def encode_patches(store: Store, references: Sequence[Reference], encoder: Encoder) -> Encoded:
-    """The default recipe."""
+def encode_patches(
+    store: Store, references: Sequence[Reference], branch: Branch, describer: Describer
+) -> Encoded:
+    """Street images under the default recipe. A trained head is their codebook."""
 
     def patches(key: str) -> dict[float | None, Patches]:
-        views = imagery.views(store, key)
-        return {yaw: encoder.patches(view, VIEW_PATCHES) for yaw, view in views.items()}
+        return {yaw: describer.view(view) for yaw, view in imagery.views(store, key).items()}
 
     def packed(key: str) -> list[View]:
         views = sample.pop(key, None) or patches(key)
         return [View(yaw, codebook.pack(view)) for yaw, view in views.items()]
 
-    keys = sorted({reference.key for reference in references})  # hashes: so in random order
+    keys = _keys(references)
     sample: dict[str, dict[float | None, Patches]] = {}
-    if _needs_codebook(fitted := store.arrays("next codebook") or store.arrays("codebook"), keys):
+    fitted = branch.head or store.arrays("next codebook") or store.arrays("codebook")
+    if not branch.head and _needs_codebook(fitted, keys):
         wanted = _first_views(store, keys)
         sample = dict(zip(wanted, each(patches, wanted, "Learning the area"), strict=True))
         features = [view.features for views in sample.values() for view in views.values()]
@@ -61,21 +64,33 @@ def encode_patches(store: Store, references: Sequence[Reference], encoder: Encod
     return codebook.basis, {"codebook": fitted, "vlad": asdict(vlad), "street": asdict(index)}
 
 
-def encode_whole(store: Store, references: Sequence[Reference], encoder: Encoder) -> Encoded:
-    """The paper's recipe."""
+def encode_vectors(
+    store: Store, references: Sequence[Reference], branch: Branch, describer: Describer
+) -> Encoded:
+    """Aerial tiles, or street images under the paper's recipe. The head comes after storage."""
+    kind = references[0].kind
 
-    def pooled(key: str) -> list[View]:
-        size = PAPER_PANORAMA_SIZE if imagery.is_whole_circle(store, key) else PAPER_SIZE
-        return [View(None, encoder.pooled(imagery.open_copy(store, key), size).tobytes())]
+    def described(key: str) -> list[View]:
+        image, is_panorama = imagery.open_copy(store, key), imagery.is_whole_circle(store, key)
+        if kind == "aerial":
+            vectors = describer.tile(image)
+        else:
+            vectors = describer.whole(image, is_panorama=is_panorama)
+        np.save(features := io.BytesIO(), vectors.astype(np.float16))
+        return [View(None, features.getvalue())]
 
-    _encode_new(store, sorted({reference.key for reference in references}), "pooled", pooled)
-    index = Index.build(
-        store,
-        references,
-        "pooled",
-        lambda views: np.stack([np.frombuffer(view.features, "<f4") for view in views]),
-    )
-    return "pooled", {"street": asdict(index)}
+    def embedded(views: list[View]) -> Floats:
+        vectors = np.stack([np.load(io.BytesIO(view.features)) for view in views], dtype=np.float32)
+        return embed(branch.head, "reference", vectors)
+
+    basis = f"{kind}-{branch.checkpoint.fingerprint}"
+    _encode_new(store, _keys(references), basis, described)
+    return basis, {kind: asdict(Index.build(store, references, basis, embedded))}
+
+
+def _keys(references: Sequence[Reference]) -> list[str]:
+    """They are hashes, so the first few are a fair sample."""
+    return sorted({reference.key for reference in references})
 
 
 def _needs_codebook(fitted: Arrays, keys: Sequence[str]) -> bool:

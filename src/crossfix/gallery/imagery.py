@@ -14,7 +14,7 @@ from crossfix.sources.picture import Picture
 from crossfix.work import each, log
 
 VIEW_FOV = 80  # degrees
-_YAWS = range(0, 360, 45)
+YAWS = range(0, 360, 45)
 _VIEW_SIZE = 448, 336
 _FLAT_SIZE = 768, 768  # the most that a copy measures
 _PANORAMA_SIZE = 2048, 1024
@@ -44,7 +44,7 @@ def is_whole_circle(store: Store, key: str) -> bool:
 
 def yaws(store: Store, key: str) -> Sequence[float | None]:
     """The directions of an image's views: all round a panorama, or None for a flat picture."""
-    return _YAWS if is_whole_circle(store, key) else [None]
+    return YAWS if is_whole_circle(store, key) else [None]
 
 
 def open_copy(store: Store, key: str, yaw: float | None = None) -> Image.Image:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossfix.arrays import Floats, Ints
-from crossfix.gallery.store import Arrays, Reference, Store, View
+from crossfix.arrays import Arrays, Floats, Ints
+from crossfix.gallery.store import Reference, Store, View
 from crossfix.geo import to_xyz
 from crossfix.work import each
 
 _CHUNK = 128  # views read at a time
+_SAME_PLACE = 5  # metres
+_TILE_REACH = 50  # metres from a tile's centre within which it shows a street view's place
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,9 @@ class Index:
     references: Ints
     xyz: Floats
     vectors: Floats
+
+    def __len__(self) -> int:
+        return len(self.views)
 
     @classmethod
     def build(
@@ -46,4 +51,20 @@ class Index:
 
     @classmethod
     def load(cls, arrays: Arrays) -> "Index":
+        if not arrays:
+            return cls(np.empty(0, int), np.empty(0, int), np.empty((0, 3)), np.empty((0, 0)))
         return cls(**{**arrays, "vectors": arrays["vectors"].astype(np.float32)})
+
+
+def link(street: Floats, aerial: Floats) -> Arrays:
+    """The tile that shows each street view's place (or -1), and the tiles with no street view."""
+    if not len(street) or not len(aerial):
+        return {"tiles": np.full(len(street), -1), "alone": np.arange(len(aerial))}
+    from scipy.spatial import KDTree
+
+    away, nearest = KDTree(aerial).query(street)
+    shared = nearest[away <= _SAME_PLACE]
+    return {
+        "tiles": np.where(away <= _TILE_REACH, nearest, -1),
+        "alone": np.setdiff1d(np.arange(len(aerial)), shared),
+    }

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
+from crossfix.arrays import Arrays
 from crossfix.errors import GalleryError
 from crossfix.geo import Position
 
@@ -24,7 +24,6 @@ FORMAT = 1
 DATABASE = "gallery.sqlite"
 
 Kind = Literal["street", "aerial"]
-Arrays = Mapping[str, NDArray[Any]]
 
 _SCHEMA = f"""
 BEGIN;

@@ -1,11 +1,16 @@
 """The chance that a place is right, and the verdict that follows from it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from crossfix.arrays import Floats
-from crossfix.locate.evidence import Evidence, Verified
+from crossfix.arrays import Floats, Mask
+from crossfix.choices import Recipe
+from crossfix.encoders.model import Model
+from crossfix.locate.evidence import Evidence
+from crossfix.locate.fusion import SOFTNESS, UNEARNED
+from crossfix.locate.matching import Matches
 from crossfix.locate.places import Place, metres
 from crossfix.locate.results import Verdict
 
@@ -13,7 +18,6 @@ RIGHT_WITHIN = 50  # metres
 LIKELY = 0.9
 REVIEW = 0.2
 
-_SOFTNESS = 2  # views of one street are far from independent, so their logits count for less
 _EXPLAINED_WITHIN = 0.05  # of the picture's side
 
 
@@ -21,30 +25,32 @@ _EXPLAINED_WITHIN = 0.05  # of the picture's side
 class Calibration:
     """A logistic curve over a place's `clues`."""
 
-    weights: tuple[float, ...]
-    bias: float
+    weights: Sequence[float]  # one for each clue, then the bias
 
     def confidence(self, clues: Floats) -> Floats:
-        return np.exp(-np.logaddexp(0, -(clues @ self.weights + self.bias)))
+        return np.exp(-np.logaddexp(0, -(clues @ self.weights[:-1] + self.weights[-1])))
 
-    @classmethod
-    def fit(cls, clues: Floats, right: Floats, importance: Floats | None = None) -> "Calibration":
-        """Logistic regression by Newton's method, with a ridge that keeps few examples modest."""
-        inputs = np.column_stack([clues, np.ones(len(clues))])
-        importance = np.ones(len(clues)) if importance is None else importance
-        ridge = np.diag([*np.ones(clues.shape[1]), 0.05])
-        solution = np.zeros(inputs.shape[1])
-        for _ in range(50):
-            chance = np.exp(-np.logaddexp(0, -inputs @ solution))
-            slope = inputs.T @ (importance * (chance - right)) + ridge @ solution
-            curve = inputs.T * (importance * chance * (1 - chance)) @ inputs + ridge
-            solution -= np.linalg.solve(curve, slope)
-        return cls(tuple(solution[:-1].round(4).tolist()), round(float(solution[-1]), 4))
+    def refit(self, clues: Floats, right: Mask, importance: Floats) -> "Calibration":
+        """Logistic regression, drawn towards this curve so that few examples move it little."""
+        from scipy.optimize import minimize
+
+        def cost(weights: Floats) -> float:
+            logits = clues @ weights[:-1] + weights[-1]
+            surprise = importance @ np.logaddexp(0, np.where(right, -logits, logits))
+            return float(surprise + np.sum((weights - self.weights) ** 2) / 2)
+
+        return Calibration(minimize(cost, self.weights).x.round(4).tolist())
 
 
 # From benchmarks/calibrate.py.
-FOR_PATCHES = Calibration((1.4549, 0.3028, 0.7413, -0.4407), -0.4603)
-FOR_COSINES = Calibration((0, 0, 0, 0), 0)
+BUILT_IN = {
+    Recipe.DEFAULT: Calibration([1.4549, 0.3028, 0.7413, -0.4407, -0.4603]),
+    Recipe.PAPER: Calibration([1, 0, 0, 0, -1]),
+}
+
+
+def calibration_of(model: Model) -> Calibration:
+    return Calibration(model.calibration) if model.calibration else BUILT_IN[model.recipe]
 
 
 def clues(evidence: Evidence, xyz: Floats, place: Place) -> Floats:
@@ -53,22 +59,21 @@ def clues(evidence: Evidence, xyz: Floats, place: Place) -> Floats:
     here, elsewhere = logits[away <= RIGHT_WITHIN], logits[away > RIGHT_WITHIN]
     lead = _pooled(here) - _pooled(np.append(elsewhere, evidence.impostor))
     far_rival = logits[away > 2 * RIGHT_WITHIN].max(initial=evidence.impostor)
-    backing = np.sort(here[np.isfinite(here)])[-2:][0] - far_rival
-    leads = np.arcsinh([lead / _SOFTNESS, backing / _SOFTNESS])
-    return np.concatenate([leads, _match_clues(evidence.verified.get(place.row))])
+    backing = np.sort(here[here > here.max() + UNEARNED / 2])[-2:][0] - far_rival
+    leads = np.arcsinh([lead / SOFTNESS, backing / SOFTNESS])
+    return np.concatenate([leads, _match_clues(evidence.matches.get(place.row))])
 
 
 def _pooled(logits: Floats) -> float:
     top = logits.max()
-    return float(top + _SOFTNESS * np.log(np.exp((logits - top) / _SOFTNESS).sum()))
+    return float(top + SOFTNESS * np.log(np.exp((logits - top) / SOFTNESS).sum()))
 
 
-def _match_clues(verified: Verified | None) -> Floats:
+def _match_clues(matches: Matches | None) -> Floats:
     """The share of the matches that one affine map explains, and how low in the photo they lie."""
-    if verified is None or not (weights := verified.matches.weights).any():
+    if matches is None or not (weights := matches.weights).any():
         return np.zeros(2)
-    starts = verified.photo.centres[verified.matches.in_photo]
-    ends = verified.view.centres[verified.matches.in_view]
+    starts, ends = matches.in_photo, matches.in_view
     inputs, trust = np.column_stack([starts, np.ones(len(starts))]), weights[:, None]
     for _ in range(4):
         affine = np.linalg.lstsq(trust * inputs, trust * ends)[0]

@@ -20,21 +20,35 @@ _COMMON = 0.7  # how much of a patch's usual best similarity is taken off: kerbs
 class Matches:
     """Pairs of patches that are each other's most similar."""
 
-    in_photo: Ints
-    in_view: Ints
+    in_photo: Floats  # x and y, as fractions of the picture's width and height
+    in_view: Floats
     weights: Floats
+
+    @property
+    def logit(self) -> float:
+        """More for matches that hold together; less for low ones, and for many loose ones."""
+        strength, low = self.weights.sum(), self.weights @ self.in_photo[:, 1]
+        chance = len(self.weights) - 70
+        return max(
+            0.0, float(3.2 * np.sqrt(strength) - 1.8 * np.sqrt(low) - 0.12 * max(chance, -20))
+        )
 
 
 def match(photo: Patches, views: Sequence[Patches]) -> list[Matches]:
+    if not views:
+        return []
     pairs = [_nearest(photo.features, view.features) for view in views]
     usual = _usual_similarity([similarity for _, similarity, _ in pairs])
-    starts = _points(photo)
+    starts, centres = _points(photo), photo.centres
     found = []
     for view, (in_view, similarity, is_mutual) in zip(views, pairs, strict=True):
         gain = similarity - _COMMON * usual
         in_photo = np.flatnonzero(is_mutual & (gain > 0))
         support = _support(starts[in_photo], _points(view)[in_view[in_photo]])
-        found.append(Matches(in_photo, in_view[in_photo], gain[in_photo] * support))
+        ends = view.centres[in_view[in_photo]]
+        found.append(
+            Matches(centres[in_photo], ends, (gain[in_photo] * support).astype(np.float32))
+        )
     return found
 
 

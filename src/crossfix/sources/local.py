@@ -24,7 +24,7 @@ _YES_OR_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
 
 def local_pictures(path: Path) -> list[Picture]:
     """Every picture that has a position. Each one that has none is named in a warning."""
-    pictures = list(_in_folder(path) if path.is_dir() else table_pictures(path).values())
+    pictures = list(_in_folder(path) if path.is_dir() else row_pictures(picture_rows(path), path))
     if not pictures:
         raise TableError(
             f"{path} has no picture with a position: give a table with image, lat and lon, or a "
@@ -33,12 +33,13 @@ def local_pictures(path: Path) -> list[Picture]:
     return pictures
 
 
-def table_pictures(path: Path) -> dict[int, Picture]:
-    """The picture on each line of the table."""
-    table = located_rows(read_table(path, required=["image", "lat", "lon"]), path)
-    rows = table.assign(heading=headings(table, path)).to_dict("records")
-    return {
-        line: Picture(
+def picture_rows(path: Path) -> pd.DataFrame:
+    return located_rows(read_table(path, required=["image", "lat", "lon"]), path)
+
+
+def row_pictures(rows: pd.DataFrame, path: Path) -> list[Picture]:
+    return [
+        Picture(
             read=partial(read_bytes, resolve(path, row["image"])),
             source=row.get("source") or row["image"],
             position=Position(lat=row["lat"], lon=row["lon"]),
@@ -47,8 +48,8 @@ def table_pictures(path: Path) -> dict[int, Picture]:
             credit=row.get("credit", ""),
             licence=row.get("licence", ""),
         )
-        for line, row in zip(table.index, rows, strict=True)
-    }
+        for row in rows.assign(heading=headings(rows, path)).to_dict("records")
+    ]
 
 
 def located_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:

@@ -1,0 +1,36 @@
+"""Evaluate a gallery on a table of photos, or a model on the test split of triplets."""
+
+from pathlib import Path
+
+from crossfix.choices import Runtime, SplitBy
+from crossfix.encoders.model import Model
+from crossfix.errors import TableError
+from crossfix.evaluation.scoring import Evaluation
+from crossfix.evaluation.splits import split
+from crossfix.evaluation.systems import Searched, score_candidates, score_own_places, searching
+from crossfix.locate.locator import Locator
+from crossfix.sources.labelled import Labelled, digest
+from crossfix.sources.local import picture_rows, row_pictures
+from crossfix.sources.triplets import read_triplets
+from crossfix.work import log
+
+
+def on_photos(locator: Locator, table: Path, radius: float) -> Evaluation:
+    rows = picture_rows(table)
+    return score_candidates(Searched.run(locator, row_pictures(rows, table)), rows, radius)
+
+
+def on_triplets(path: Path, model: Model, by: SplitBy | None, runtime: Runtime) -> Evaluation:
+    """Without `by`, the split is the one that the model was trained on."""
+    triplets = split(
+        read_triplets(path), by or SplitBy(model.provenance.get("split_by", "distance"))
+    )
+    test = triplets[triplets["split"] == "test"]
+    if test.empty:
+        raise TableError(f"{path} has no test rows: write 'test' in the split column of some.")
+    labelled = Labelled.from_triplets(test)
+    seen = set(model.provenance.get("photos_seen", []))
+    if leaked := sum(digest(photo) in seen for photo in labelled.photos):
+        log.warning("The model was trained on %d of these %d test photos.", leaked, len(test))
+    with searching(model, labelled, runtime) as searched:
+        return score_own_places(searched, test, labelled.radius)
