@@ -1,0 +1,1 @@
+"""Contrastive training of both branches, from triplets or from a gallery alone."""

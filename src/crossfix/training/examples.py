@@ -1,0 +1,191 @@
+"""The pairs of photo and reference that each branch learns from."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from PIL import Image
+from scipy.spatial import KDTree
+
+from crossfix.arrays import Floats, unit
+from crossfix.encoders import describer as sizes
+from crossfix.encoders.describer import Describer
+from crossfix.encoders.summaries import SECTORS
+from crossfix.errors import ImageError
+from crossfix.files import replacing
+from crossfix.gallery.imagery import YAWS, view_of
+from crossfix.geo import to_xyz
+from crossfix.images.panorama import is_panorama
+from crossfix.images.read import read_image
+from crossfix.images.storm import storm
+from crossfix.locate.photo import Photo
+from crossfix.sources.labelled import OWN_PLACE, Labelled
+from crossfix.sources.picture import Picture
+from crossfix.work import each, log
+
+Kind = Literal["street", "aerial"]
+Loader = Callable[[], Any]  # an array, read when a batch needs it
+
+_NEAREST = 3  # street images among which a photo's best view is sought
+
+
+@dataclass(frozen=True)
+class Example:
+    xyz: Floats
+    photo: Loader
+    reference: Loader
+
+
+def pixel_examples(labelled: Labelled, kind: Kind, describer: Describer) -> list[Example]:
+    """For fine-tuning: the pictures themselves, at the paper's sizes."""
+
+    def pixels(picture: Picture, *, is_photo: bool) -> Any:
+        image = _photo(picture) if is_photo else _open(picture)
+        size = sizes.AERIAL_SIZE if kind == "aerial" else sizes.STREET_SIZE
+        if kind == "street" and not is_photo and _is_panorama(picture, image):
+            size = sizes.PANORAMA_SIZE
+        return describer.street.pixels(image, size)
+
+    def pair(photo: Picture, references: list[Picture]) -> list[Example]:
+        loaders = (
+            partial(pixels, photo, is_photo=True),
+            partial(pixels, references[0], is_photo=False),
+        )
+        for loader in loaders:
+            loader()  # so that a damaged file is met now, and not hours later
+        return [Example(_xyz(photo), *loaders)]
+
+    return _paired(labelled.photos, getattr(labelled, kind), labelled.radius, pair)
+
+
+class Features:
+    """For heads: the frozen backbone's output, cached by content so that a run can resume."""
+
+    def __init__(self, describer: Describer, folder: Path) -> None:
+        self.describer, self.folder = describer, folder
+
+    def street(self, labelled: Labelled) -> list[Example]:
+        """Each photo with the one view that fits it best as it is."""
+
+        def pair(photo: Picture, references: list[Picture]) -> list[Example]:
+            query = self._cached(photo, self._street_photo)
+            images = [self._cached(picture, self._street_views) for picture in references]
+            views = [partial(_row, image, at) for image in images for at in range(len(image()))]
+            features = unit(query().astype(np.float32))
+            fit = [
+                (features @ unit(view().astype(np.float32)).T).max(axis=1).mean() for view in views
+            ]
+            return [Example(_xyz(photo), query, views[int(np.argmax(fit))])]
+
+        return _paired(labelled.photos, labelled.street, labelled.radius, pair)
+
+    def aerial(self, labelled: Labelled) -> list[Example]:
+        def pair(photo: Picture, tiles: list[Picture]) -> list[Example]:
+            loaders = self._cached(photo, self._aerial_photo), self._cached(tiles[0], self._tile)
+            return [Example(_xyz(photo), *loaders)]
+
+        return _paired(labelled.photos, labelled.aerial, labelled.radius, pair)
+
+    def narrow_views(self, labelled: Labelled) -> list[Example]:
+        """Storm-worn street views as further photos, each against its sector of the tile."""
+
+        def pair(street: Picture, tiles: list[Picture]) -> list[Example]:
+            views, tile = (
+                self._cached(street, self._stormy_views),
+                self._cached(tiles[0], self._tile),
+            )
+            examples = []
+            for at, yaw in enumerate(YAWS[: len(views())]):
+                facing: Loader = tile
+                if street.heading is not None:
+                    sector = round((street.heading + yaw) / 360 * SECTORS) % SECTORS
+                    facing = partial(_row, tile, [sector] * SECTORS)
+                examples.append(Example(_xyz(street), partial(_row, views, at), facing))
+            return examples
+
+        reach = max(labelled.radius / 2, OWN_PLACE)
+        return _paired(labelled.street, labelled.aerial, reach, pair)
+
+    def _street_photo(self, picture: Picture) -> Any:
+        described = self.describer.photo(_photo(picture), street=True, aerial=False).street
+        return getattr(described, "features", described)
+
+    def _street_views(self, picture: Picture) -> Any:
+        if self.describer.is_paper:
+            image = _open(picture)
+            return [self.describer.whole(image, is_panorama=_is_panorama(picture, image))]
+        return [self.describer.view(view).features for view in _views(picture)]
+
+    def _aerial_photo(self, picture: Picture) -> Any:
+        return self.describer.photo(_photo(picture), street=False, aerial=True).aerial
+
+    def _stormy_views(self, picture: Picture) -> Any:
+        rng = np.random.default_rng(list(hashlib.sha256(picture.read()).digest()))
+        worn = (storm(view, rng) for view in _views(picture))
+        return [self.describer.photo(view, street=False, aerial=True).aerial for view in worn]
+
+    def _tile(self, picture: Picture) -> Any:
+        return self.describer.tile(_open(picture))
+
+    def _cached(self, picture: Picture, describe: Callable[[Picture], Any]) -> Loader:
+        path = (
+            self.folder
+            / f"{hashlib.sha256(picture.read()).hexdigest()[:32]}{describe.__name__}.npy"
+        )
+        if not path.exists():
+            features = np.asarray(describe(picture), dtype=np.float16)
+            with replacing(path) as scratch:
+                np.save(scratch, features)
+        return partial(np.load, path)
+
+
+def _paired(
+    photos: Sequence[Picture],
+    references: Sequence[Picture],
+    radius: float,
+    pair: Callable[[Picture, list[Picture]], list[Example]],
+) -> list[Example]:
+    """The examples that `pair` makes of each photo and its nearest references within `radius`."""
+    if not references:
+        return []
+    tree = KDTree([_xyz(reference) for reference in references])
+
+    def examples(photo: Picture) -> list[Example]:
+        _, nearest = tree.query(_xyz(photo), _NEAREST, distance_upper_bound=radius)
+        near = [references[at] for at in nearest if at < len(references)]
+        try:
+            return pair(photo, near) if near else []
+        except ImageError as error:
+            log.warning("%s or its imagery skipped: %s", photo.source, error)
+            return []
+
+    return [example for found in each(examples, photos, "Reading examples") for example in found]
+
+
+def _views(picture: Picture) -> list[Image.Image]:
+    image = _open(picture)
+    return [view_of(image, yaw) for yaw in YAWS] if _is_panorama(picture, image) else [image]
+
+
+def _is_panorama(picture: Picture, image: Image.Image) -> bool:
+    return is_panorama(image) if picture.panorama is None else picture.panorama
+
+
+def _open(picture: Picture) -> Image.Image:
+    return read_image(picture.read(), at_least=1024)
+
+
+def _photo(picture: Picture) -> Image.Image:
+    return Photo.read(picture.read()).image
+
+
+def _row(loader: Loader, at: int | list[int]) -> Any:
+    return loader()[at]
+
+
+def _xyz(picture: Picture) -> Floats:
+    return to_xyz(picture.position.lat, picture.position.lon)

@@ -1,0 +1,82 @@
+"""From a table of triplets to a model's folder."""
+
+import hashlib
+import json
+import shutil
+from dataclasses import asdict, replace
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from crossfix.choices import Runtime, SplitBy
+from crossfix.encoders.model import SETTINGS, UNFINISHED, Model
+from crossfix.errors import OutputError, TableError
+from crossfix.evaluation.splits import split
+from crossfix.evaluation.systems import searching
+from crossfix.sources.labelled import Labelled, digest
+from crossfix.sources.triplets import read_triplets
+from crossfix.tables import write_table
+from crossfix.training.branches import accelerator_for, train_branches
+from crossfix.training.curve import write_curves
+from crossfix.training.settings import Settings
+from crossfix.training.validate import settle
+from crossfix.work import log
+
+
+def train_model(
+    path: Path, folder: Path, start: Model, settings: Settings, by: SplitBy, runtime: Runtime
+) -> None:
+    """The test split is not read. Run it again to resume."""
+    triplets = split(read_triplets(path), by)
+    counts = triplets["split"].value_counts().to_dict()
+    log.info("Triplets: %s.", ", ".join(f"{count} {name}" for name, count in counts.items()))
+    if not {"train", "validation"} <= counts.keys():
+        raise TableError(f"{path} leaves no rows to train and validate on: give more.")
+    training, validation = (
+        Labelled.from_triplets(triplets[triplets["split"] == name])
+        for name in ("train", "validation")
+    )
+    run = _identity(start, settings, training, validation)
+    if (folder / SETTINGS).exists() and Model.find(folder).provenance.get("run") == run:
+        log.info("%s is already trained on these triplets with these settings.", folder)
+        return
+    is_ours = (folder / UNFINISHED).exists() and not (folder / SETTINGS).exists()
+    if not is_ours and (folder.is_file() or any(folder.glob("[!.]*"))):
+        raise OutputError(f"{folder} holds other files or another model: name a new folder.")
+
+    work = folder / UNFINISHED / run
+    work.mkdir(parents=True, exist_ok=True)
+    model, histories = train_branches(start, training, validation, settings, work, runtime)
+    if not accelerator_for(runtime).is_main_process:
+        return
+    log.info("Choosing the fusion weight and the confidence curve on the validation photos.")
+    with searching(model, validation, runtime) as searched:
+        model = settle(model, searched, validation.radius)
+    provenance = {
+        "training": f"{settings.mode} mode on {counts['train']} triplets",
+        "backbone": start.provenance.get("backbone", start.street.checkpoint.name),
+        "crossfix": version("crossfix"),
+        "finished": datetime.now(UTC).isoformat(timespec="seconds"),
+        "settings": asdict(settings),
+        "split_by": by,
+        "triplets": counts,
+        "run": run,
+        "photos_seen": sorted(map(digest, [*training.photos, *validation.photos])),
+    }
+    write_table(pd.DataFrame(triplets[["id", "split"]]), folder / "splits.csv")
+    write_curves(histories, folder)
+    replace(model, provenance=provenance).write(folder)
+    shutil.rmtree(folder / UNFINISHED)
+
+
+def _identity(start: Model, settings: Settings, *sets: Labelled) -> str:
+    """Changes with any weight, setting, picture or position, so that no other run is resumed."""
+    pictures = [
+        [(digest(one), str(one.position), one.heading) for one in pictures]
+        for each in sets
+        for pictures in (each.photos, each.street, each.aerial)
+    ]
+    described = json.dumps([start.fingerprint, asdict(settings), pictures])
+    return hashlib.sha256(described.encode()).hexdigest()[:16]
