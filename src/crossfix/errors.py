@@ -5,6 +5,10 @@ class CrossfixError(Exception):
     """Base of every error that crossfix raises on purpose."""
 
 
+class ArchiveError(CrossfixError):
+    """An archive cannot be made, read or added to."""
+
+
 class GalleryError(CrossfixError):
     """A gallery is missing, unfinished, or does not suit the request."""
 
@@ -23,6 +27,10 @@ class OutputError(CrossfixError):
 
 class PositionError(CrossfixError):
     """A position, distance or area cannot be understood."""
+
+
+class ServiceError(CrossfixError):
+    """A server cannot be reached, or refuses a request."""
 
 
 class TableError(CrossfixError):

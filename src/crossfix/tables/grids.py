@@ -76,6 +76,22 @@ def parquet_grid(path: Path) -> pd.DataFrame:
     return grid.fillna("").set_axis(range(1, len(grid) + 1))
 
 
+def feature_grid(path: Path) -> pd.DataFrame:
+    """A vector file's attributes, and its points in degrees. The first feature is line 1."""
+    from crossfix.geo.regions import read_features
+
+    features = read_features(path)
+    points = features.geometry.where(features.geom_type.eq("Point") & ~features.is_empty)
+    table = pd.DataFrame(features).drop(columns="geometry")
+    table = table.assign(point_lat=points.y, point_lon=points.x)
+    cells = [[str(name), *_feature_text(column)] for name, column in table.items()]
+    return pd.DataFrame({at: pd.array(column, dtype=TEXT) for at, column in enumerate(cells)})
+
+
+def _feature_text(column: "pd.Series[str]") -> list[str]:
+    return [_cell_text(cell) for cell in column.astype(object).where(column.notna(), "")]
+
+
 def _reader(text: str, separator: str, *, strict: bool = False) -> "_csv.Reader":
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)

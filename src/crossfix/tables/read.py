@@ -11,18 +11,19 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from crossfix.errors import TableError
 from crossfix.tables.cells import unguard
-from crossfix.tables.grids import HEADER_WITHIN, parquet_grid, sheet_grid, text_grid
+from crossfix.tables.grids import HEADER_WITHIN, feature_grid, parquet_grid, sheet_grid, text_grid
 from crossfix.tables.headers import column_names
 
 MAX_BYTES = 500_000_000
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_FEATURES = (".geojson", ".json", ".gpkg", ".shp")
 
 
 def read_table(
     path: Path, *, required: Sequence[str] = (), sheet: str | None = None
 ) -> pd.DataFrame:
-    """A delimited text, spreadsheet or Parquet file as stripped text, with "" for empty cells.
+    """A delimited text, spreadsheet, Parquet or vector file as stripped text, "" where empty.
 
     Names are in lower snake_case, and the index is each row's line number in the file. The header
     is the first row with the `required` names, on the first sheet that has them.
@@ -32,6 +33,8 @@ def read_table(
             grid = _workbook_grid(path, required, sheet)
         elif path.suffix.lower() == ".parquet":
             grid = parquet_grid(path)
+        elif path.suffix.lower() in _FEATURES:
+            grid = feature_grid(path)
         else:
             grid = text_grid(path, partial(_header_score, required=required))
     grid = grid.apply(lambda column: unguard(column.str.strip()))

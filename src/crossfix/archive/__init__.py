@@ -1,0 +1,1 @@
+"""Records from exports and services, repaired into one archive."""

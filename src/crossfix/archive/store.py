@@ -1,0 +1,72 @@
+"""The archive on disk, as GeoParquet, CSV, GeoJSON or GeoPackage."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from crossfix.errors import ArchiveError, OutputError
+from crossfix.files import check_format, replacing
+from crossfix.tables import numbers, read_table, write_table
+from crossfix.tables.dates import dates, iso
+
+FORMAT = 1
+FORMATS = (".parquet", ".csv", ".geojson", ".gpkg")
+COLUMNS = (
+    "id", "lat", "lon", "state", "year", "status", "hazard", "lifeline", "duplicate_of", "repairs",
+    "date", "hazard_evidence", "damage", "precision", "tags", "incident", "removal_reason",
+    "duplicate_by", "image", "source", "line",
+)  # fmt: skip
+
+
+def read_archive(path: str | Path) -> pd.DataFrame:
+    """An archive's `COLUMNS`: text, but for float `lat` and `lon` and Int64 `year` and `line`."""
+    return as_archive(read_table(Path(path)), Path(path))
+
+
+def is_archive(table: pd.DataFrame) -> bool:
+    return {"format", "duplicate_of", "repairs"} <= set(table.columns)
+
+
+def as_archive(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """The table of text that was read from `path`, checked and typed."""
+    if not is_archive(table):
+        raise ArchiveError(f"{path} is not an archive: run crossfix archive import on it first.")
+    if numbers(table["format"]).max() > FORMAT:
+        raise ArchiveError(f"{path} was written by a later crossfix: upgrade crossfix to read it.")
+    if missing := [name for name in COLUMNS[:10] if name not in table]:
+        raise ArchiveError(f"{path} has lost its column {missing[0]}: import the sources again.")
+    table = table.reindex(columns=COLUMNS, fill_value="")
+    lat, lon = numbers(table["lat"]), numbers(table["lon"])
+    if (lost := ~(lat.abs().le(90) & lon.abs().le(180))).any():
+        raise ArchiveError(f"{path}, line {lost.idxmax()}, has no valid position: correct it.")
+    return table.assign(
+        lat=lat,
+        lon=lon,
+        year=numbers(table["year"]).round().astype("Int64"),
+        line=numbers(table["line"]).round().astype("Int64"),
+        date=iso(dates(table["date"])["date"]),
+    ).reset_index(drop=True)
+
+
+def write_archive(archive: pd.DataFrame, path: Path) -> None:
+    """A failure leaves any earlier file as it was."""
+    check_format(path, FORMATS)
+    table = archive[list(COLUMNS)].assign(format=FORMAT)
+    if path.suffix.lower() == ".csv":
+        write_table(table, path)
+        return
+
+    import geopandas as gpd
+
+    points = gpd.points_from_xy(table["lon"], table["lat"], crs="EPSG:4326")
+    features = gpd.GeoDataFrame(table, geometry=points)
+    with replacing(path) as scratch:
+        if path.suffix.lower() == ".parquet":
+            features.to_parquet(scratch, index=False)
+            return
+        try:
+            features.to_file(scratch, layer="archive", index=False)
+        except RuntimeError as error:
+            raise OutputError(
+                f"{path} cannot be written ({error}): choose another place."
+            ) from None
