@@ -11,7 +11,7 @@ import crossfix
 from crossfix.cli.evaluate import print_evaluation
 from crossfix.demo.dataset import write_town
 
-folder, places = Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 1000
+folder, places = Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 600
 if not (triplets := folder / "triplets.csv").exists():
     write_town(folder, places=places, seed=0)  # the design was chosen on seed 1
 for recipe in "default", "paper":

@@ -44,7 +44,7 @@ class Calibration:
 
 # From benchmarks/calibrate.py.
 BUILT_IN = {
-    Recipe.DEFAULT: Calibration([1.4549, 0.3028, 0.7413, -0.4407, -0.4603]),
+    Recipe.DEFAULT: Calibration([1.3649, 0.383, 0.7096, -0.0845, -0.508]),
     Recipe.PAPER: Calibration([1, 0, 0, 0, -1]),
 }
 
