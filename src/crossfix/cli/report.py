@@ -1,0 +1,48 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import crossfix
+from crossfix.cli.display import plain, print_table
+
+
+def report(
+    archive: Annotated[
+        Path, typer.Argument(metavar="ARCHIVE", help="What 'archive import' wrote.")
+    ],
+    output: Annotated[
+        Path,
+        typer.Option("--output", "-o", metavar="DIR", help="For index.html and the figures."),
+    ],
+    results: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="What 'evaluate -o' wrote. Adds recall by group."),
+    ] = None,
+    system: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Whose recall to break down. Default: fused."),
+    ] = None,
+    regions: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Polygons to map instead of the United States."),
+    ] = None,
+    all_records: Annotated[
+        bool, typer.Option("--all", help="Count rejected, unvetted and duplicate records too.")
+    ] = False,
+    title: Annotated[str | None, typer.Option(help="The heading of the page.")] = None,
+) -> None:
+    """Chart and map an archive over the years, as one page that works offline."""
+    written = crossfix.write_report(
+        archive,
+        output,
+        results=results,
+        system=system,
+        regions=regions,
+        all_records=all_records,
+        title=title,
+    )
+    counts = {"in the report": written.records}
+    counts |= {f"left out: {reason}": n for reason, n in written.left_out.items()}
+    print_table((name, f"{n:,}") for name, n in counts.items())
+    print(f"\nOpen {plain(written.page)}. Its last section says what a person should check.")

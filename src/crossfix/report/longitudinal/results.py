@@ -1,0 +1,93 @@
+"""Read what `evaluate` wrote for each photo, and give each its year, hazard and lifeline."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from crossfix import fema
+from crossfix.errors import TableError
+from crossfix.report.longitudinal.study import Recalls, labelled, yearly
+from crossfix.tables import numbers, read_table
+from crossfix.tables.dates import dates
+from crossfix.tables.headers import column_names
+
+_COLUMNS = {
+    "hazard": (fema.hazard, ("hazard", "disaster_type", "incident_type")),
+    "lifeline": (fema.lifeline, ("lifeline", "community_lifelines", "community_impact")),
+}
+
+
+def read_results(path: Path, archive: pd.DataFrame, system: str | None = None) -> Recalls:
+    """A photo's own labels come first. The archive's record of the same id fills the gaps."""
+    table = _table(path, ["system"])
+    if "rank" not in table and "r@1" in table:
+        summary, path = path, path.with_name(f"{path.stem}.photos{path.suffix}")
+        if not path.exists():
+            raise TableError(
+                f"{summary} is only the summary: put {path.name}, which evaluate wrote with it, "
+                "beside it."
+            )
+    if "rank" not in table:
+        table = _table(path, ["system", "rank"])
+    if table.empty:
+        raise TableError(f"{path} has no photos: give the file that evaluate -o wrote.")
+
+    blank = pd.Series("", index=table.index, dtype="str")
+    originals = archive[archive["id"].ne("")].sort_values("duplicate_of", kind="stable")
+    known = originals.drop_duplicates("id").set_index("id").reindex(table.get("id", blank))
+    known = known.set_axis(table.index)
+    photos = pd.DataFrame({"system": _systems(table, path), "rank": _whole(table, "rank", path)})
+    photos["places"] = _whole(table, "places", path)
+    photos["year"] = yearly(_years(table, path).fillna(known["year"]))
+    for name, (read, columns) in _COLUMNS.items():
+        proper = blank
+        for cells in [*(table[one] for one in columns if one in table), known[name].fillna("")]:
+            found = cells.map({cell: read(cell) for cell in cells.unique()})
+            proper = proper.where(proper.ne(""), found)
+        photos[name] = labelled(proper, name)
+
+    systems = list(photos["system"].unique())
+    chosen = system.lower() if system else "fused" if "fused" in systems else systems[0]
+    if chosen not in systems:
+        raise TableError(f"{path} has no system {system!r}: choose from {', '.join(systems)}.")
+    return Recalls(photos, chosen)
+
+
+def _table(path: Path, required: list[str]) -> pd.DataFrame:
+    if path.suffix.lower() != ".json" or not path.is_file():
+        return read_table(path, required=required)
+    try:
+        table = pd.read_json(path, dtype=False).astype("string").fillna("")
+        table.columns = pd.Index(column_names([str(name) for name in table]))
+        return table.set_index(required, drop=False).set_axis(range(1, len(table) + 1))
+    except (ValueError, KeyError):
+        raise TableError(f"{path} does not hold results: give what evaluate -o wrote.") from None
+
+
+def _systems(table: pd.DataFrame, path: Path) -> "pd.Series[str]":
+    if (nameless := table["system"].eq("")).any():
+        raise TableError(f"{path}, row {nameless.idxmax()}, has no system: name it or remove it.")
+    return table["system"].str.lower()
+
+
+def _whole(table: pd.DataFrame, name: str, path: Path) -> "pd.Series[float]":
+    """Whole numbers from 1, or NaN for empty cells: a typing slip must not count as a miss."""
+    if name not in table:
+        return pd.Series(float("nan"), index=table.index)
+    values = numbers(table[name])
+    empty = table[name].str.lower().isin(["", "na", "nan", "n/a", "#n/a", "null", "none"])
+    if (wrong := ~empty & ~(values.ge(1) & values.mod(1).eq(0))).any():
+        row = wrong.idxmax()
+        raise TableError(
+            f"{path}, row {row}, has {table[name][row]!r} for {name}: "
+            "write a whole number from 1, or nothing."
+        )
+    return values
+
+
+def _years(table: pd.DataFrame, path: Path) -> "pd.Series[int]":
+    years = _whole(table, "year", path)
+    for name in "creation_date", "date":
+        if name in table:
+            years = years.fillna(dates(table[name])["year"].astype(float))
+    return years.where(years <= 9999).astype("Int64")
