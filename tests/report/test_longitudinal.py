@@ -39,6 +39,7 @@ def report(tmp_path_factory):
         {"year": 2022, "lifeline": "Jane Roe"},
         PERTH | {"year": None},
         {"status": "rejected", "duplicate_of": "r0"},
+        {"status": "rejected"},
         *[{"status": "pending"}] * 2,
         *[{"duplicate_of": "r0"}] * 3,
     )
@@ -53,8 +54,8 @@ def report(tmp_path_factory):
 
 def test_every_record_is_accounted_for(report):
     assert report.records == 82
-    assert report.left_out == {"rejected": 1, "not yet vetted": 2, "approved, but duplicates": 3}
-    assert "Records in the archive</th><td>88<" in report.page.read_text()
+    assert report.left_out == {"duplicates": 4, "rejected": 1, "not yet vetted": 2}
+    assert "Records in the archive</th><td>89<" in report.page.read_text()
     for name in "records-by-year", "records-by-hazard", "records-by-lifeline", "map":
         assert numbers(report, name)["count"].sum() == 82
     years = numbers(report, "records-by-year")["count"].to_dict()

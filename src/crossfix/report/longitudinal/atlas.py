@@ -44,7 +44,7 @@ class Atlas:
     def of(cls, regions: GeoDataFrame, *, united_states: bool) -> "Atlas":
         shapes = regions.set_index("code").geometry
         insets = [code for code in INSETS if united_states and code in shapes.index]
-        main = shapes.drop(insets)
+        main = GeoSeries(shapes.drop(insets))
         main = main.to_crs(_ALBERS if united_states else equal_area(main))
         west, south, east, north = main.total_bounds
         floor = _CHIP + _INSET + 0.02 if insets else 0.0
@@ -58,12 +58,14 @@ class Atlas:
                 placed[code] = shape.centroid.buffer(_SPECK / 2, quad_segs=4)
         chips = {code: ((at + 0.5) / len(insets), _CHIP / 2) for at, code in enumerate(insets)}
         for code, (x, y) in chips.items():
-            inset = shapes[[code]].clip_by_rect(*_INHABITED.get(code, (-180, -90, 180, 90)))
+            inset = GeoSeries(shapes[shapes.index == code])
+            if code in _INHABITED:
+                inset = inset.clip_by_rect(*_INHABITED[code])
             side = _INSET * (0.5 if code == "DC" else 0.9)
             centre = x, _CHIP + _INSET / 2 + 0.005
             width = 0.115 if code in INSETS[:3] else side
-            inset = _fitted(inset.to_crs(equal_area(inset)), centre, width, side)[code]
-            placed[code] = shapely.union(inset, shapely.box(x - 0.055, 0, x + 0.055, 2 * y))
+            shape = _fitted(inset.to_crs(equal_area(inset)), centre, width, side)[code]
+            placed[code] = shape.union(shapely.box(x - 0.055, 0, x + 0.055, 2 * y))
         outlines = {code: _path(shape) for code, shape in placed.items()}
         return cls(outlines, centres, chips, floor + height)
 
@@ -87,8 +89,10 @@ class Atlas:
                 texts |= {code: f"{counts[code]:,}" for code in self.centres if counts[code]}
         for code, text in texts.items():
             x, y = np.add(self.chips.get(code) or self.centres[code], at)
-            size, colour = 8 if counts else 6, ink_on(colours[code])
+            size, colour = 7.5 if counts else 6, ink_on(colours[code])
             written = axes.text(x, y, text, size=size, color=colour, ha="center", va="center")
+            if code not in self.chips:  # a long number spills out of a narrow region
+                written.set_bbox({"boxstyle": "round,pad=0.12", "fc": colours[code], "lw": 0})
             written.set_in_layout(False)
 
 
@@ -114,8 +118,8 @@ def _fitted(
 def _plain(shape: BaseGeometry) -> BaseGeometry:
     """Without the detail that no figure could show."""
     parts = shapely.get_parts(shapely.simplify(shape, _DETAIL / 2, preserve_topology=False))
-    kept = shapely.multipolygons(parts[shapely.area(parts) > _DETAIL**2])
-    return shape.envelope if kept is None or kept.is_empty else shapely.make_valid(kept)
+    kept = shapely.MultiPolygon([part for part in parts if part.area > _DETAIL**2])
+    return shape.envelope if kept.is_empty else shapely.make_valid(kept)
 
 
 def _middle(shape: BaseGeometry) -> Point:

@@ -72,7 +72,7 @@ def _draw(counts: pd.DataFrame, name: str, figure: Figure) -> None:
         hatch, edge = ("////", GREY) if group == UNLABELLED else (None, "white")
         axes.bar(at, share[at], 0.8, floor[at], color=colour, hatch=hatch, edgecolor=edge, lw=0.5)
         keys.append(Patch(facecolor=colour, hatch=hatch, edgecolor=edge, label=str(group)))
-        for x in np.flatnonzero(share >= _WRITTEN_FROM):
+        for x in np.flatnonzero(share >= _WRITTEN_FROM).tolist():
             text, y = f"{share[x]:.0f}", floor[x] + share[x] / 2
             axes.text(x, y, text, size=7.5, color=ink_on(colour), ha="center", va="center")
         floor += share

@@ -29,8 +29,10 @@ def exhibit(counts: pd.DataFrame, names: "pd.Series[str]", united_states: bool) 
         | {"effective_regions": round(effective_number(counts[year]), 2)}
         for year, (name, rate) in leaders.items()
     )
-    rows = numbers[["year", "leader"]].assign(
-        **{
+    rows = pd.DataFrame(
+        {
+            "year": numbers["year"],
+            "leader": numbers["leader"],
             "its share": [in_words(rate) for _, rate in leaders.values()],
             f"{unit}s with records": numbers["regions"].astype(str),
             "effective number": numbers["effective_regions"].map("{:.1f}".format),

@@ -7,7 +7,9 @@ from collections.abc import Callable
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from crossfix.evaluation.rates import Rate
 from crossfix.report.longitudinal.parts import THIN
@@ -53,17 +55,20 @@ def render(
     height += _HEAD + _FOOT
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the SVG uses the reader's fonts
-        figure = Figure(figsize=(WIDTH, height))
+        figure = Figure(figsize=(WIDTH, height), dpi=200)
+        FigureCanvasAgg(figure)
         body = 0.005, _FOOT / height, 0.99, 1 - (_HEAD + _FOOT) / height
-        figure.set_layout_engine("constrained", rect=body)
+        layout = ConstrainedLayoutEngine(rect=body)
+        figure.set_layout_engine(layout)
         top = 1 - 0.25 / height
         figure.text(0.01, top, title, size=12, weight="bold")
         figure.text(0.99, top, stamp, color=VERMILION, weight="bold", ha="right")
         figure.text(0.01, 0.08 / height, footnote, size=7.5, color=MUTED)
         draw(figure)
+        layout.execute(figure)
+        figure.set_layout_engine(None)  # or each format would be drawn twice
         figure.savefig(svg := io.BytesIO(), format="svg", metadata={"Date": None})
-        figure.set_layout_engine(None)
-        figure.savefig(png := io.BytesIO(), format="png", dpi=200)
+        figure.savefig(png := io.BytesIO(), format="png")
     return {"svg": svg.getvalue(), "png": png.getvalue()}
 
 

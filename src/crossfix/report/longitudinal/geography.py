@@ -72,8 +72,9 @@ class _Maps:
             x, y = at % across * (1 + _GAP), (down - 1 - at // across) * step
             self.atlas.paint(axes, self.colours(column), (x, y))
             top = y + self.atlas.height + 0.03
-            axes.text(x, top, str(year), weight="bold", size=10)
-            axes.text(x + 1, top, f"n = {marked(column.sum())}", color=MUTED, ha="right", size=8)
+            heading = axes.text(x, top, str(year), weight="bold", size=10)
+            size = f"   n = {marked(column.sum())}"
+            axes.annotate(size, (1, 0), xycoords=heading, va="bottom", color=MUTED, size=8)
 
     def _sheet(self, figure: Figure, width: float, height: float) -> Axes:
         axes = figure.subplots()
@@ -85,6 +86,9 @@ class _Maps:
             self.classes.labels,
             title="Records",
             ncols=len(keys),
+            handlelength=1.2,
+            handletextpad=0.4,
+            columnspacing=1.2,
             loc="upper center",
             bbox_to_anchor=(0.5, 0),
         )
@@ -108,7 +112,7 @@ def section(study: Study) -> Section:
             f"Outside every {unit}: {outside:,}, or {in_words(Rate(outside, n))}."
         )
         text = (
-            f"No {unit} holds {counted(outside, 'record')}: check the positions, or map other "
+            f"Records outside every {unit}: {outside:,}. Check their positions, or map other "
             "countries with --regions."
         )
         cautions.append(Caution(OUTSIDE, text))

@@ -58,7 +58,7 @@ def section(study: Study) -> Section:
         if name == "hazard":
             missing += counts[fema.UNKNOWN_HAZARD]
         if 100 * missing / n >= _MANY_UNLABELLED:
-            text = f"No {name} is known for {_share(missing, n)}, which may differ from the rest."
+            text = f"The {name} is not given for {_share(missing, n)}."
             cautions.append(Caution("Missing labels", text))
 
     tags, tagged = _tags(records["tags"])

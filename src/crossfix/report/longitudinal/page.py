@@ -39,7 +39,7 @@ def write(
 ) -> Report:
     sections = [section(study) for section in SECTIONS]
     cautions = [caution for section in sections for caution in section.cautions]
-    cautions.sort(key=lambda caution: caution.topic != "Weak results")
+    cautions.sort(key=lambda caution: (caution.topic != "Weak results", caution.topic))
     files: dict[str, bytes | pd.DataFrame] = {}
     pictures = {}
     for exhibit in (exhibit for section in sections for exhibit in section.exhibits):

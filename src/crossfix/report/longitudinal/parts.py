@@ -52,7 +52,7 @@ def rate_columns(rate: Rate) -> dict[str, object]:
 
 def in_words(rate: Rate) -> str:
     low, high = rate.interval
-    return f"{rate.percent:.1f}% ({low:.1f}–{high:.1f}, n = {marked(rate.n)})"
+    return f"{rate.percent:.1f}% ({low:.1f}–{high:.1f}, n\xa0=\xa0{marked(rate.n)})"
 
 
 def marked(n: int) -> str:

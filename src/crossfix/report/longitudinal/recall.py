@@ -107,7 +107,7 @@ def _exhibit(name: str, groups: Groups, title: str, caption: str) -> Exhibit:
         for recall, rate in recalls.items()
     )
     rows = pd.DataFrame(
-        {name: group, "n": marked(recalls["R@1"].n)}
+        {name: group, "photos": marked(recalls["R@1"].n)}
         | {f"{recall}, %": str(rate) for recall, rate in recalls.items()}
         for group, recalls in groups.items()
     )

@@ -79,7 +79,7 @@ def _whole(table: pd.DataFrame, name: str, path: Path) -> "pd.Series[float]":
     if (wrong := ~empty & ~(values.ge(1) & values.mod(1).eq(0))).any():
         row = wrong.idxmax()
         raise TableError(
-            f"{path}, row {row}, has {table[name][row]!r} for {name}: "
+            f"{path}, row {row}, has {table[name][wrong].iloc[0]!r} for {name}: "
             "write a whole number from 1, or nothing."
         )
     return values

@@ -60,9 +60,9 @@ def choose(archive: pd.DataFrame, *, everything: bool) -> tuple[pd.DataFrame, di
     status = archive["status"].str.lower()
     approved, repeated = status.eq("approved"), archive["duplicate_of"].ne("")
     reasons = {
-        "rejected": status.eq("rejected"),
-        "not yet vetted": ~approved & status.ne("rejected"),
-        "approved, but duplicates": approved & repeated,
+        "duplicates": repeated,
+        "rejected": ~repeated & status.eq("rejected"),
+        "not yet vetted": ~repeated & ~approved & status.ne("rejected"),
     }
     return archive[approved & ~repeated], {why: int(rows.sum()) for why, rows in reasons.items()}
 
