@@ -7,7 +7,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from crossfix.api.archive import import_archive as import_archive
     from crossfix.api.gallery import Gallery as Gallery
+    from crossfix.api.report import write_report as write_report
     from crossfix.api.research import evaluate_triplets as evaluate_triplets
     from crossfix.api.research import train as train
     from crossfix.api.results import Results as Results
@@ -29,8 +31,10 @@ _HOMES = {
     "Results": "api.results",
     "Verdict": "locate.results",
     "evaluate_triplets": "api.research",
+    "import_archive": "api.archive",
     "run_demo": "demo.run",
     "train": "api.research",
+    "write_report": "api.report",
 }
 __all__ = list(_HOMES)
 

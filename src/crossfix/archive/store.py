@@ -14,13 +14,13 @@ FORMATS = (".parquet", ".csv", ".geojson", ".gpkg")
 COLUMNS = (
     "id", "lat", "lon", "state", "year", "status", "hazard", "lifeline", "duplicate_of", "repairs",
     "date", "hazard_evidence", "damage", "precision", "tags", "incident", "removal_reason",
-    "duplicate_by", "image", "source", "line",
+    "duplicate_by", "snapped_m", "image", "source", "line", "record",
 )  # fmt: skip
 
 
 def read_archive(path: str | Path) -> pd.DataFrame:
     """An archive's `COLUMNS`: text, but for float `lat` and `lon` and Int64 `year` and `line`."""
-    return as_archive(read_table(Path(path)), Path(path))
+    return as_archive(read_table(Path(path), expected=COLUMNS), Path(path))
 
 
 def is_archive(table: pd.DataFrame) -> bool:
@@ -40,6 +40,7 @@ def as_archive(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     if (lost := ~(lat.abs().le(90) & lon.abs().le(180))).any():
         raise ArchiveError(f"{path}, line {lost.idxmax()}, has no valid position: correct it.")
     return table.assign(
+        record=table["record"].where(table["record"].ne(""), table["id"]),
         lat=lat,
         lon=lon,
         year=numbers(table["year"]).round().astype("Int64"),
@@ -51,7 +52,7 @@ def as_archive(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 def write_archive(archive: pd.DataFrame, path: Path) -> None:
     """A failure leaves any earlier file as it was."""
     check_format(path, FORMATS)
-    table = archive[list(COLUMNS)].assign(format=FORMAT)
+    table = archive.reindex(columns=COLUMNS, fill_value="").assign(format=FORMAT)
     if path.suffix.lower() == ".csv":
         write_table(table, path)
         return

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from crossfix.cli import demo, evaluate, gallery, locate, train
+from crossfix.cli import archive, demo, evaluate, gallery, locate, report, train
 from crossfix.cli.display import Messages
 from crossfix.errors import CrossfixError
 
@@ -21,7 +21,9 @@ app.command()(demo.demo)
 app.command()(locate.locate)
 app.command()(evaluate.evaluate)
 app.command()(train.train)
+app.command()(report.report)
 app.add_typer(gallery.app, name="gallery")
+app.add_typer(archive.app, name="archive")
 
 
 def main() -> None:

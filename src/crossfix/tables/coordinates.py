@@ -22,7 +22,10 @@ def positions(table: pd.DataFrame) -> pd.DataFrame:
 
     A row with a `problem` has NaN for both numbers. Both notes are "" where all is well.
     """
-    read, swapped = _read(table["lat"], table["lon"]), _read(table["lon"], table["lat"])
+    read, swapped = (
+        read_degrees(table["lat"], table["lon"]),
+        read_degrees(table["lon"], table["lat"]),
+    )
     good, good_swapped = read["problem"].eq(""), swapped["problem"].eq("")
     swap = good_swapped & ~good
     if _columns_are_swapped(read[good], swapped[good], swapped[swap]):
@@ -39,7 +42,8 @@ def positions(table: pd.DataFrame) -> pd.DataFrame:
     return result
 
 
-def _read(lat_cells: "pd.Series[str]", lon_cells: "pd.Series[str]") -> pd.DataFrame:
+def read_degrees(lat_cells: "pd.Series[str]", lon_cells: "pd.Series[str]") -> pd.DataFrame:
+    """`lat`, `lon` and `problem` of the cells as they stand, with no repair."""
     (lat, lat_problem), (lon, lon_problem) = _degrees(lat_cells, "lat"), _degrees(lon_cells, "lon")
     problem = np.where(lat_problem != "", lat_problem, lon_problem)
     problem[(lat == 0) & (lon == 0)] = "The position 0, 0 stands for unknown: give the real one."

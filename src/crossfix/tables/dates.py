@@ -12,7 +12,7 @@ from crossfix.tables.grids import TEXT
 
 _TIME = "datetime64[s]"
 _YEAR_FIRST = r"[12][0-9]{3}(?:[-/.][0-9]{1,2}[-/.][0-9]{1,2}(?:[T ].*)?|[01][0-9][0-3][0-9])"
-_YEAR_LAST = r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2,4}\b"
+YEAR_LAST = r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2,4}\b"
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
 # Numbers that are times: the range, the seconds in one unit, and the value at the start of 1970.
 _COUNTS = (
@@ -49,7 +49,7 @@ def dates(column: "pd.Series[str]", day_first: bool | None = None) -> pd.DataFra
 
     sound = year.between(1900, 2100).fillna(False)
     problem = pd.Series("", index=text.index, dtype=TEXT).mask(text.ne("") & ~sound, "unreadable")
-    problem = problem.mask(sound & date.isna() & text.str.match(_YEAR_LAST), "ambiguous")
+    problem = problem.mask(sound & date.isna() & text.str.match(YEAR_LAST), "ambiguous")
     found = pd.DataFrame({"date": date.where(sound), "year": year.where(sound), "problem": problem})
     return found.set_axis(column.index)
 
@@ -62,7 +62,7 @@ def iso(times: "pd.Series[pd.Timestamp]") -> "pd.Series[str]":
 
 def _order(cells: "pd.Series[str]") -> bool | None:
     """Whether days come first, if the numbers over 12 all stand in one place."""
-    parts = cells.str.extract("^" + _YEAR_LAST).astype(float)
+    parts = cells.str.extract("^" + YEAR_LAST).astype(float)
     day_first, month_first = parts.gt(12).any()
     return bool(day_first) if day_first != month_first else None
 
@@ -70,7 +70,7 @@ def _order(cells: "pd.Series[str]") -> bool | None:
 def _parse(cell: str, day_first: bool | None) -> tuple[datetime | None, int | None]:
     """The time and the year, each only if it depends on no guess about order or missing parts."""
     orders = (False, True) if day_first is None else (day_first, day_first)
-    if not re.match(_YEAR_LAST, cell):
+    if not re.match(YEAR_LAST, cell):
         orders = (False, False)
     cell = re.sub(r"^([0-9]{4}):([0-9]{2}):", r"\1-\2-", cell)  # as cameras write it
     defaults = datetime(2000, 1, 1), datetime(2004, 3, 3)

@@ -60,13 +60,15 @@ def text_grid(path: Path, header_score: Callable[[Sequence[str]], int]) -> pd.Da
 
 def sheet_grid(sheet: CalamineSheet, rows: int | None = None) -> pd.DataFrame:
     cells = sheet.to_python(skip_empty_area=False, nrows=rows) if sheet.height else []
-    grid = _frame([[_cell_text(cell) for cell in row] for row in cells])
+    grid = _frame([[cell_text(cell) for cell in row] for row in cells])
     return grid.set_axis(range(1, len(grid) + 1))
 
 
 def parquet_grid(path: Path) -> pd.DataFrame:
     """Numbered like the same table in a spreadsheet: the names are line 1."""
     table = pq.read_table(path)
+    if b"geo" in (table.schema.metadata or {}) and "lat" not in table.column_names:
+        return feature_grid(path)
     columns = [
         pa.chunked_array([[name], *_column_text(column).chunks], pa.string())
         for name, column in zip(table.column_names, table.columns, strict=True)
@@ -89,7 +91,7 @@ def feature_grid(path: Path) -> pd.DataFrame:
 
 
 def _feature_text(column: "pd.Series[str]") -> list[str]:
-    return [_cell_text(cell) for cell in column.astype(object).where(column.notna(), "")]
+    return [cell_text(cell) for cell in column.astype(object).where(column.notna(), "")]
 
 
 def _reader(text: str, separator: str, *, strict: bool = False) -> "_csv.Reader":
@@ -103,7 +105,7 @@ def _frame(rows: list[list[str]]) -> pd.DataFrame:
     return pd.DataFrame(cells, index=range(len(rows)))
 
 
-def _cell_text(cell: object) -> str:
+def cell_text(cell: object) -> str:
     """Spreadsheets hold every number as a float, but the id 7 is not "7.0"."""
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 

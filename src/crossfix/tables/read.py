@@ -21,28 +21,34 @@ _FEATURES = (".geojson", ".json", ".gpkg", ".shp")
 
 
 def read_table(
-    path: Path, *, required: Sequence[str] = (), sheet: str | None = None
+    path: Path,
+    *,
+    required: Sequence[str] = (),
+    expected: Sequence[str] = (),
+    sheet: str | None = None,
 ) -> pd.DataFrame:
     """A delimited text, spreadsheet, Parquet or vector file as stripped text, "" where empty.
 
     Names are in lower snake_case, and the index is each row's line number in the file. The header
-    is the first row with the `required` names, on the first sheet that has them.
+    is the first row with the `required` names, on the first sheet that has them. `expected` names
+    help to find it too, but may be absent.
     """
+    sought = (*required, *expected)
     with _reading(path):
         if path.suffix.lower() in _WORKBOOKS:
-            grid = _workbook_grid(path, required, sheet)
+            grid = _workbook_grid(path, sought, sheet)
         elif path.suffix.lower() == ".parquet":
             grid = parquet_grid(path)
         elif path.suffix.lower() in _FEATURES:
             grid = feature_grid(path)
         else:
-            grid = text_grid(path, partial(_header_score, required=required))
+            grid = text_grid(path, partial(_header_score, required=sought))
     grid = grid.apply(lambda column: unguard(column.str.strip()))
     grid = grid[grid.ne("").any(axis=1)]
     if grid.empty:
         raise TableError(f"{path} is empty: it needs a row of column names, then the data.")
 
-    at = _header_at(grid, required)
+    at = _header_at(grid, sought)
     header, rows = grid.iloc[at], grid.iloc[at + 1 :]
     names = column_names(header.tolist(), required)
     if missing := [name for name in required if name not in names]:
