@@ -21,3 +21,4 @@ def demo(
     print(NOTE)
     print_evaluation(done.evaluation)
     print(f"\nOpen {done.page} to see the candidates.")
+    print(f"Open {done.report} to see the report on a synthetic archive.")

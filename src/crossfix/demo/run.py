@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from crossfix.api.archive import import_archive
 from crossfix.api.gallery import Gallery
+from crossfix.api.report import write_report
+from crossfix.demo.archive import write_export
 from crossfix.demo.dataset import write_town
 from crossfix.errors import OutputError
 from crossfix.evaluation.scoring import Evaluation
@@ -19,10 +22,11 @@ _PHOTOS_ON_PAGE = 8
 class Demo:
     evaluation: Evaluation
     page: Path
+    report: Path
 
 
 def run_demo(folder: str | Path = "crossfix-demo", *, places: int = 36, seed: int = 0) -> Demo:
-    """Leaves the pictures, their tables, a gallery and result.html in `folder`."""
+    """Leaves pictures, tables, a gallery, result.html, an archive and its report in `folder`."""
     folder = Path(folder)
     _claim(folder, f"{NOTE}\nPlaces: {places}. Seed: {seed}.\n")
     log.info("Rendering a synthetic town of %d places.", places)
@@ -34,7 +38,11 @@ def run_demo(folder: str | Path = "crossfix-demo", *, places: int = 36, seed: in
     log.info("Locating its flood photos.")
     shown = sorted((folder / "photos").iterdir())[:_PHOTOS_ON_PAGE]
     gallery.locate_all(shown, top=5).save(page := folder / "result.html", note=NOTE)
-    return Demo(gallery.evaluate(folder / "photos.csv"), page)
+    log.info("Reporting on a synthetic archive.")
+    write_export(export := folder / "records.csv", seed)
+    import_archive(export, archive := folder / "archive.parquet")
+    report = write_report(archive, folder / "report")
+    return Demo(gallery.evaluate(folder / "photos.csv"), page, report.page)
 
 
 def _claim(folder: Path, about: str) -> None:
