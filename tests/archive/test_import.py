@@ -72,6 +72,10 @@ def test_rows_are_repaired_or_refused_one_by_one(table, run, tmp_path):
     assert [line.split()[-1] for line in out.splitlines()[:4]] == ["8", "3", "0", "5"]
 
 
+def test_a_row_of_totals_is_no_record(table, imported):
+    assert imported(table(id=["a", "Total"])).id.tolist() == ["a"]
+
+
 def test_a_stray_of_a_local_table_is_swapped(table, imported):
     archive = imported(table(lat=[51.5, 51.51, 51.52, -0.1, 40], lon=[-0.1, -0.1, -0.1, 51.5, 3]))
     assert archive.lat.tolist() == [51.5, 51.51, 51.52, 51.5, 40]

@@ -46,6 +46,7 @@ class Columns:
         self._columns = {_key(str(name)): column for name, column in table.items()}
         self._chosen = chosen
         self.empty = pd.Series("", index=table.index, dtype=TEXT)
+        self.leftmost = table.iloc[:, 0]
         self.shifted = self._unshift()
 
     def __contains__(self, name: str) -> bool:

@@ -12,7 +12,7 @@ class Funnel:
     output: Path
     refused_list: Path  # holds the refused and the repeated rows
     read: int
-    refused: int  # for want of a position
+    refused: int  # no record with a position
     repeated: int  # in a later source too
     written: int
     duplicates: int

@@ -30,6 +30,8 @@ def records(
 ) -> pd.DataFrame:
     """The archive's columns that depend on no other row, and the `problem` that refuses a row."""
     place, time = places(columns, regions), _times(columns, day_first)
+    total = columns.leftmost.str.fullmatch(r"(?i)(?:grand |sub-?)?(?:totals?|sum):?")
+    place["problem"] = place["problem"].mask(total, "The row is a total, not a record.")
     year = time["year"].fillna(0).astype(int)
     incident = columns.first("incident").str.removeprefix("CrowdsourcedPhoto")
     incident = incident.str.replace(r"[_\s]+", " ", regex=True).str.strip()
