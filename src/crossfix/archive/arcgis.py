@@ -72,8 +72,8 @@ def _table(service: Service, url: str, name: str, attachments: Path | None) -> p
         row["parent_global_id"] = row.get(global_key) or str(
             uuid.uuid5(uuid.NAMESPACE_URL, f"{url}/{number}")
         )
-        for image in images.get(number) or [None]:
-            rows.append(row | {"save_relative_path": str(image.absolute())} if image else row)
+        for image in [str(path.absolute()) for path in images.get(number, [])] or [""]:
+            rows.append(row | {"save_relative_path": image} if image else row)
             lines.append(number)
     table = pd.DataFrame(rows, index=lines, columns=None if rows else ["lat", "lon"], dtype=TEXT)
     table.columns = pd.Index(column_names(list(table.columns)))

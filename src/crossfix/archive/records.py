@@ -48,7 +48,7 @@ def records(
         repairs=repairs.str.removesuffix("; "),
         image=columns.first("image").str.replace("\\", "/", regex=False),
         source=source,
-        line=pd.array(lines, dtype="Int64"),
+        line=pd.Series(lines, dtype="Int64"),
     )
     parts = labels(columns, year, meanings, source), hazards(columns, incident, year, meanings)
     return pd.concat([table, _identities(columns, table), *parts], axis=1)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from typing import Final
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from dateutil import parser
 from crossfix.tables.cells import numbers
 from crossfix.tables.grids import TEXT
 
-_TIME = "datetime64[s]"
+_TIME: Final = "datetime64[s]"
 _YEAR_FIRST = r"[12][0-9]{3}(?:[-/.][0-9]{1,2}[-/.][0-9]{1,2}(?:[T ].*)?|[01][0-9][0-3][0-9])"
 YEAR_LAST = r"([0-9]{1,2})[-/.]([0-9]{1,2})[-/.][0-9]{2,4}\b"
 _ZONES = {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
