@@ -7,12 +7,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from crossfix.api.agreement import measure_agreement as measure_agreement
     from crossfix.api.archive import import_archive as import_archive
     from crossfix.api.gallery import Gallery as Gallery
+    from crossfix.api.judging import audit as audit
+    from crossfix.api.judging import explain as explain
+    from crossfix.api.judging import open_judge as open_judge
     from crossfix.api.report import write_report as write_report
     from crossfix.api.research import evaluate_triplets as evaluate_triplets
     from crossfix.api.research import train as train
     from crossfix.api.results import Results as Results
+    from crossfix.api.review import compare_review as compare_review
+    from crossfix.api.review import merge_review as merge_review
+    from crossfix.api.review import sample_for_review as sample_for_review
     from crossfix.demo.run import run_demo as run_demo
     from crossfix.errors import CrossfixError as CrossfixError
     from crossfix.evaluation.scoring import Evaluation as Evaluation
@@ -30,9 +37,16 @@ _HOMES = {
     "Result": "locate.results",
     "Results": "api.results",
     "Verdict": "locate.results",
+    "compare_review": "api.review",
+    "audit": "api.judging",
     "evaluate_triplets": "api.research",
+    "explain": "api.judging",
     "import_archive": "api.archive",
+    "measure_agreement": "api.agreement",
+    "merge_review": "api.review",
+    "open_judge": "api.judging",
     "run_demo": "demo.run",
+    "sample_for_review": "api.review",
     "train": "api.research",
     "write_report": "api.report",
 }

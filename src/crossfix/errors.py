@@ -29,6 +29,10 @@ class PositionError(CrossfixError):
     """A position, distance or area cannot be understood."""
 
 
+class ReviewError(CrossfixError):
+    """An expert review cannot be started, read back or merged."""
+
+
 class ServiceError(CrossfixError):
     """A server cannot be reached, or refuses a request."""
 

@@ -1,5 +1,6 @@
 """Chart and map an archive."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from crossfix.archive.store import read_archive
@@ -7,6 +8,7 @@ from crossfix.errors import ArchiveError, CrossfixError
 from crossfix.geo.regions import read_regions
 from crossfix.report.longitudinal.page import Report, write
 from crossfix.report.longitudinal.publish import check_folder
+from crossfix.report.longitudinal.raters import read_ratings
 from crossfix.report.longitudinal.results import read_results
 from crossfix.report.longitudinal.study import SYNTHETIC, Study, choose
 
@@ -17,6 +19,8 @@ def write_report(
     *,
     results: str | Path | None = None,
     system: str | None = None,
+    scores: str | Path | Sequence[str | Path] = (),
+    indicators: str | Path | None = None,
     regions: str | Path | None = None,
     all_records: bool = False,
     title: str | None = None,
@@ -24,10 +28,14 @@ def write_report(
     """Write index.html into the folder `output`, with each figure as PNG, SVG and CSV.
 
     `results` is a file from `Evaluation.save`, and `system` the one of its systems to break down.
+    `scores` are tables of indicator scores, the first being the reference for the others.
     Only approved records that are no duplicates count, unless `all_records` is set.
     """
     if system and not results:
         raise CrossfixError("--system chooses among results, and there are none: add --results.")
+    if indicators and not scores:
+        raise CrossfixError("--indicators describes scores, and there are none: add --scores.")
+    rated = [Path(one) for one in ([scores] if isinstance(scores, str | Path) else scores)]
     check_folder(Path(output))
     records = read_archive(archive)
     if records.empty:
@@ -42,6 +50,7 @@ def write_report(
         chosen,
         read_regions(Path(regions)) if regions else None,
         read_results(Path(results), records, system) if results else None,
+        read_ratings(rated, records, Path(indicators) if indicators else None) if rated else None,
     )
     return write(
         study,

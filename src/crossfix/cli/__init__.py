@@ -6,8 +6,9 @@ import sys
 
 import typer
 
-from crossfix.cli import archive, demo, evaluate, gallery, locate, report, train
+from crossfix.cli import agreement, archive, demo, evaluate, explain, gallery, locate, report, review, train
 from crossfix.cli.display import Messages
+from crossfix.cli.lists import ListsCommand
 from crossfix.errors import CrossfixError
 
 app = typer.Typer(
@@ -21,9 +22,13 @@ app.command()(demo.demo)
 app.command()(locate.locate)
 app.command()(evaluate.evaluate)
 app.command()(train.train)
-app.command()(report.report)
+app.command()(explain.explain)
+app.command()(explain.audit)
+app.command()(agreement.agreement)
+app.command(cls=ListsCommand)(report.report)
 app.add_typer(gallery.app, name="gallery")
 app.add_typer(archive.app, name="archive")
+app.add_typer(review.app, name="review")
 
 
 def main() -> None:

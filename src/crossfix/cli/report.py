@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 import crossfix
+from crossfix.cli.agreement import IndicatorsOption
 from crossfix.cli.display import plain, print_table
 
 
@@ -23,6 +24,15 @@ def report(
         str | None,
         typer.Option(metavar="NAME", help="Whose recall to break down. Default: fused."),
     ] = None,
+    scores: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE...",
+            help="What 'explain' wrote. Adds indicator heatmaps, and each further file's "
+            "agreement with the first.",
+        ),
+    ] = None,
+    indicators: IndicatorsOption = None,
     regions: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Polygons to map instead of the United States."),
@@ -38,6 +48,8 @@ def report(
         output,
         results=results,
         system=system,
+        scores=scores or (),
+        indicators=indicators,
         regions=regions,
         all_records=all_records,
         title=title,

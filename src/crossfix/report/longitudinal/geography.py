@@ -73,8 +73,10 @@ class _Maps:
             self.atlas.paint(axes, self.colours(column), (x, y))
             top = y + self.atlas.height + 0.03
             heading = axes.text(x, top, str(year), weight="bold", size=10)
-            size = f"   n = {marked(column.sum())}"
-            axes.annotate(size, (1, 0), xycoords=heading, va="bottom", color=MUTED, size=8)
+            size = f"n = {marked(column.sum())}"
+            axes.annotate(
+                size, (1, 0), (8, 0), heading, "offset points", va="bottom", c=MUTED, size=8
+            )
 
     def _sheet(self, figure: Figure, width: float, height: float) -> Axes:
         axes = figure.subplots()

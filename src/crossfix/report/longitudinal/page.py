@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossfix.report.longitudinal import composition, geography, holdings, recall
+from crossfix.report.longitudinal import composition, evidence, geography, holdings, recall
 from crossfix.report.longitudinal.drawing import render
 from crossfix.report.longitudinal.parts import THIN, Caution, Exhibit, Section
 from crossfix.report.longitudinal.publish import PAGE, publish
@@ -20,6 +20,7 @@ SECTIONS: tuple[Callable[[Study], Section], ...] = (
     geography.section,
     composition.section,
     recall.section,
+    evidence.section,
 )
 
 _NOTE = "This archive is synthetic: its records and figures say nothing about real disasters."
@@ -43,15 +44,15 @@ def write(
     files: dict[str, bytes | pd.DataFrame] = {}
     pictures = {}
     for exhibit in (exhibit for section in sections for exhibit in section.exhibits):
-        numbers = exhibit.numbers
-        files[f"{exhibit.name}.csv"] = numbers.assign(synthetic=True) if synthetic else numbers
+        numbers, made_up = exhibit.numbers, synthetic or exhibit.synthetic
+        files[f"{exhibit.name}.csv"] = numbers.assign(synthetic=True) if made_up else numbers
         if exhibit.draw:
             drawn = render(
                 exhibit.draw,
                 title=exhibit.title,
                 height=exhibit.height,
                 footnote=_footnote(exhibit, everything=not left_out),
-                stamp="SYNTHETIC DATA" * synthetic,
+                stamp="SYNTHETIC DATA" * made_up,
             )
             files |= {f"{exhibit.name}.{kind}": content for kind, content in drawn.items()}
             pictures[exhibit.name] = base64.b64encode(drawn["svg"]).decode()
@@ -87,4 +88,6 @@ def _facts(study: Study) -> dict[str, str]:
         facts["States and territories" if study.united_states else "Regions"] = f"{regions:,}"
     if results := study.results:
         facts["Photos evaluated"] = f"{results.photos['system'].eq(results.system).sum():,}"
+    if ratings := study.ratings:
+        facts["Photos scored"] = f"{len(ratings.labels):,}"
     return facts

@@ -26,6 +26,7 @@ class Exhibit:
     height: float = 3.4  # inches
     footnote: str = INTERVALS
     of_records: bool = True  # as against evaluated photos
+    synthetic: bool = False  # even if the archive is not
 
 
 @dataclass(frozen=True)

@@ -32,25 +32,38 @@ def read_results(path: Path, archive: pd.DataFrame, system: str | None = None) -
     if table.empty:
         raise TableError(f"{path} has no photos: give the file that evaluate -o wrote.")
 
-    blank = pd.Series("", index=table.index, dtype="str")
-    originals = archive[archive["id"].ne("")].sort_values("duplicate_of", kind="stable")
-    known = originals.drop_duplicates("id").set_index("id").reindex(table.get("id", blank))
-    known = known.set_axis(table.index)
     photos = pd.DataFrame({"system": _systems(table, path), "rank": _whole(table, "rank", path)})
     photos["places"] = _whole(table, "places", path)
-    photos["year"] = yearly(_years(table, path).fillna(known["year"]))
-    for name, (read, columns) in _COLUMNS.items():
-        proper = blank
-        for cells in [*(table[one] for one in columns if one in table), known[name].fillna("")]:
-            found = cells.map({cell: read(cell) for cell in cells.unique()})
-            proper = proper.where(proper.ne(""), found)
-        photos[name] = labelled(proper, name)
+    labels = photo_labels(table, path, archive_labels(archive))
+    photos["year"] = yearly(labels["year"])
+    for name in _COLUMNS:
+        photos[name] = labelled(labels[name], name)
 
     systems = list(photos["system"].unique())
     chosen = system.lower() if system else "fused" if "fused" in systems else systems[0]
     if chosen not in systems:
         raise TableError(f"{path} has no system {system!r}: choose from {', '.join(systems)}.")
     return Recalls(photos, chosen)
+
+
+def archive_labels(archive: pd.DataFrame) -> pd.DataFrame:
+    """The year, hazard and lifeline of each id."""
+    originals = archive[archive["id"].ne("")].sort_values("duplicate_of", kind="stable")
+    return originals.drop_duplicates("id").set_index("id")[["year", *_COLUMNS]]
+
+
+def photo_labels(table: pd.DataFrame, path: Path, known: pd.DataFrame) -> pd.DataFrame:
+    """Each row's year, hazard and lifeline: its own, or else what is `known` of its id."""
+    blank = pd.Series("", index=table.index, dtype="str")
+    known = known.reindex(table.get("id", blank)).set_axis(table.index)
+    labels = pd.DataFrame({"year": _years(table, path).fillna(known["year"])})
+    for name, (read, columns) in _COLUMNS.items():
+        proper = blank
+        for cells in [*(table[one] for one in columns if one in table), known[name].fillna("")]:
+            found = cells.map({cell: read(cell) for cell in cells.unique()})
+            proper = proper.where(proper.ne(""), found)
+        labels[name] = proper
+    return labels
 
 
 def _table(path: Path, required: list[str]) -> pd.DataFrame:

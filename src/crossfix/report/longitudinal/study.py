@@ -1,4 +1,4 @@
-"""What the sections report on: the chosen records, their regions, and any results."""
+"""What the sections report on: the chosen records, their regions, any results and scores."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,9 @@ import pandas as pd
 from geopandas import GeoDataFrame
 
 from crossfix import fema
+from crossfix.evaluation.scores import Scores
 from crossfix.geo.regions import join, us_states
+from crossfix.reasoning.indicators import Indicator
 
 SYNTHETIC = "synthetic-"  # begins the id of a made-up record
 UNLABELLED, UNDATED = "Unlabelled", "No date"
@@ -31,6 +33,16 @@ class Recalls:
 
 
 @dataclass(frozen=True)
+class Ratings:
+    """Indicator scores, the reference's first, and the year and lifeline of its photos by id."""
+
+    raters: Sequence[Scores]
+    indicators: Sequence[Indicator]
+    labels: pd.DataFrame
+    synthetic: bool
+
+
+@dataclass(frozen=True)
 class Study:
     """`records` has ordered categories for the year and the labels, and no free text but tags."""
 
@@ -38,10 +50,15 @@ class Study:
     regions: GeoDataFrame
     united_states: bool
     results: Recalls | None = None
+    ratings: Ratings | None = None
 
     @classmethod
     def of(
-        cls, chosen: pd.DataFrame, regions: GeoDataFrame | None, results: Recalls | None
+        cls,
+        chosen: pd.DataFrame,
+        regions: GeoDataFrame | None,
+        results: Recalls | None,
+        ratings: Ratings | None,
     ) -> "Study":
         if regions is None:
             outlines, codes = us_states(), _known_states(chosen)
@@ -50,7 +67,7 @@ class Study:
             codes = join(chosen["lat"], chosen["lon"], outlines)["code"].set_axis(chosen.index)
         columns = {name: labelled(chosen[name], name) for name in LABELS}
         columns |= {"year": yearly(chosen["year"]), "region": codes, "tags": chosen["tags"]}
-        return cls(pd.DataFrame(columns), outlines, regions is None, results)
+        return cls(pd.DataFrame(columns), outlines, regions is None, results, ratings)
 
 
 def choose(archive: pd.DataFrame, *, everything: bool) -> tuple[pd.DataFrame, dict[str, int]]:
