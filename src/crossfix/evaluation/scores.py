@@ -40,6 +40,11 @@ class Scores:
     def failed(self) -> int:
         return len(self.grid) - len(self.scored)
 
+    def answers(self) -> "pd.Series[float]":
+        """The grid as one column, by id and indicator."""
+        keys = pd.MultiIndex.from_product([self.grid.index, self.grid.columns])
+        return pd.Series(self.grid.to_numpy().ravel(), index=keys)
+
     def photos(self) -> pd.DataFrame:
         """A row for each photo, under its first line, with the first filled cell of each column."""
         first = self.rows.drop_duplicates("id")["id"]

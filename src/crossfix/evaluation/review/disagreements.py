@@ -24,13 +24,13 @@ _GENERATED = "item", "name", "kind", "model", "model_reason", "experts_notes"
 
 def answers(review: Review) -> pd.DataFrame:
     """A column for each expert, and a row for each sampled photo and question."""
-    return pd.DataFrame({one.name: one.grid.stack(future_stack=True) for one in review.experts})
+    return pd.DataFrame({one.name: one.answers() for one in review.experts})
 
 
 def list_disagreements(review: Review, earlier: Path) -> pd.DataFrame:
     """Those that need a resolution come first. What people typed into `earlier` is kept."""
     given = answers(review)
-    model = review.model.grid.stack(future_stack=True).reindex(given.index)
+    model = review.model.answers().reindex(given.index)
     low, high = given.min(axis=1), given.max(axis=1)
     kind = pd.Series("", index=given.index).mask(low.notna() & low.ne(model), OVERRULED)
     table = given.index.to_frame()
@@ -47,7 +47,7 @@ def list_disagreements(review: Review, earlier: Path) -> pd.DataFrame:
         table[name] = typed[name].reindex(table.index).fillna("") if name in typed else ""
     kept = table[["kind", *typed.columns]].ne("").any(axis=1)
     table["model_reason"] = _reasons(review.model).reindex(table.index).fillna("")
-    table["experts_notes"] = table["id"].map(_notes(review)).fillna("")
+    table["experts_notes"] = table["id"].map(_notes(review)).astype("str").fillna("")
     return table[kept].sort_values("kind", key=lambda kinds: kinds.ne(SPLIT), kind="stable")
 
 

@@ -24,8 +24,7 @@ def settle(review: Review, resolved: "pd.Series[float]") -> pd.DataFrame:
 
 def merged(review: Review, settled: pd.DataFrame) -> pd.DataFrame:
     """A scores table with every photo of the model's. An unresolved answer is empty."""
-    model = review.model.grid.stack(future_stack=True)
-    table = pd.DataFrame({"model": in_words(model)})
+    table = pd.DataFrame({"model": in_words(review.model.answers())})
     table["value"] = in_words(settled["value"]).reindex(table.index).fillna(table["model"])
     table["source"] = settled["source"].reindex(table.index).fillna("model")
 

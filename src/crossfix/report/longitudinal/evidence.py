@@ -24,11 +24,11 @@ from crossfix.report.longitudinal.parts import (
     marked,
     with_sizes,
 )
-from crossfix.report.longitudinal.study import UNDATED, UNLABELLED, Ratings, Study
+from crossfix.report.longitudinal.study import UNDATED, UNLABELLED, Ratings, Study, sizes
 
 _TITLE = "What the indicators show"
 _FOOTNOTE = f"Ranges are 95% bootstrap intervals over photos. {DAGGER}"
-_WEAK = 0.4  # kappa below which agreement is at best "fair", in Landis and Koch's words
+_WEAK = 0.4  # kappa below which agreement gets a caution
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def section(study: Study) -> Section:
         ids = reference.scored.sort_values()
         scores = _Breakdown.of(ratings, ids, by, partial(_mean_scores, reference))
         exhibits += _heatmap(scores, MEAN_SCORE, ratings, f"scores-by-{by}", reference.name)
-        cautions += _thin(scores, reference.name)
+        cautions += _thin(scores.photos, by, reference.name)
     for number, rater in enumerate(others, start=1):
         shown, said = _against(ratings, rater, breakdowns, f"-{number}" * (len(others) > 1))
         exhibits, cautions = exhibits + shown, cautions + said
@@ -112,8 +112,9 @@ def _against(
             name = f"indicator-{one.column}-by-{by}{suffix}"
             exhibits += _heatmap(found, one, ratings, name, pair)
         cautions += _behind(found, whole, rater.name)
-        if len(ids) < len(reference.scored):
-            cautions += _thin(found, rater.name)
+        whole_groups = sizes(ratings.labels[by])  # those that are thin have their caution already
+        thinned = {group: n for group, n in found.photos.items() if whole_groups[group] >= THIN}
+        cautions += _thin(thinned, by, rater.name)
     return exhibits, cautions
 
 
@@ -184,9 +185,9 @@ def _cell(measure: Measure, row: "pd.Series[float]", *, n: bool = False) -> str:
     return f"{value} ({aside})" if aside else value
 
 
-def _thin(found: _Breakdown, name: str) -> list[Caution]:
-    thin = pd.Series({group: n for group, n in found.photos.items() if n < THIN}, dtype=int)
-    text = f"Fewer than {THIN} photos scored by {name}, by {found.by}: {with_sizes(thin)}."
+def _thin(photos: Mapping[str, int], by: str, name: str) -> list[Caution]:
+    thin = pd.Series({group: n for group, n in photos.items() if n < THIN}).astype(int)
+    text = f"Fewer than {THIN} photos scored by {name}, by {by}: {with_sizes(thin)}."
     return [Caution("Too few to judge", text)] if len(thin) else []
 
 
@@ -200,7 +201,7 @@ def _weak(whole: pd.DataFrame, name: str) -> list[Caution]:
         cautions.append(Caution("Weak results", text))
     if len(undefined := alone[alone["kappa"].isna()]):
         text = (
-            f"The kappa of {name} is undefined for {', '.join(undefined['group'])}: both raters "
+            f"The kappa of {name} is undefined for {'; '.join(undefined['name'])}: both raters "
             "gave one answer throughout, so their full agreement shows no skill."
         )
         cautions.append(Caution("Too few to judge", text))

@@ -14,6 +14,7 @@ from crossfix.report.longitudinal.drawing import MUTED, ink_on, label
 from crossfix.report.longitudinal.parts import THIN, marked
 
 _ROOMY = 12  # columns that leave room for an interval under each figure
+_HYPHENATED = {"Communications": "Communi-\ncations", "Transportation": "Transpor-\ntation"}
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,7 @@ def draw_heatmap(
     )
     for (x, y), (_, row) in zip(cells, table.iterrows(), strict=True):
         value, interval = measure.words(row)
-        ink = ink_on(to_hex(mesh.cmap(mesh.norm(values[y, x])))) if interval else MUTED
+        ink = ink_on(to_hex(mesh.cmap(float(values[y, x] / measure.top)))) if interval else MUTED
         texts = [(0.0, value + "†" * bool(interval and row["n"] < THIN), 7.5 if interval else 6)]
         if interval and len(photos) <= _ROOMY:
             texts = [(-0.14, texts[0][1], 7.5), (0.27, interval, 5)]
@@ -81,10 +82,10 @@ def draw_heatmap(
                 x, y + shift, text, size=size, color=ink, ha="center", va="center", in_layout=False
             )
 
-    heads = [f"{textwrap.fill(group, 10, break_long_words=False)}" for group in photos]
-    heads = [f"{head}\nn = {marked(n)}" for head, n in zip(heads, photos.values(), strict=True)]
-    small = 6.2 if max(map(len, photos)) > 7 else 7.5
-    axes.set_xticks(range(len(heads)), heads, size=small, rotation=90 * (len(heads) > _ROOMY))
+    heads = [
+        f"{_HYPHENATED.get(g, textwrap.fill(g, 10))}\nn = {marked(n)}" for g, n in photos.items()
+    ]
+    axes.set_xticks(range(len(heads)), heads, size=7, rotation=90 * (len(heads) > _ROOMY))
     axes.set_yticks(range(len(names)), names, size=7.5)
     for line, name in enumerate(axes.get_yticklabels()):
         name.set_fontweight("normal" if line in lines.values() else "bold")
