@@ -1,7 +1,7 @@
 """The results of a batch of photos, and the files they can be saved as."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,8 @@ from crossfix.locate.results import Result
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from crossfix.reasoning.judge import Judge
 
 FORMATS = (".html", *TABLE_FORMATS)
 
@@ -37,6 +39,12 @@ class Results:
 
     def __getitem__(self, at: int) -> Result:
         return self.results[at]
+
+    def judged(self, judge: "Judge") -> "Results":
+        """With opinions on the first candidates of photos under review. No rank changes."""
+        from crossfix.api.judging import with_opinions
+
+        return replace(self, results=with_opinions(self.results, self._locator.store, judge))
 
     def rows(self) -> list[dict[str, Any]]:
         return [row for result in self for row in result.rows()]

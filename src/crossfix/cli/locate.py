@@ -7,6 +7,8 @@ import crossfix
 from crossfix.choices import Runtime
 from crossfix.cli import options
 from crossfix.cli.display import plain, print_table
+from crossfix.cli.explain import JudgeModel
+from crossfix.errors import CrossfixError
 
 if TYPE_CHECKING:
     from crossfix.locate.results import Result
@@ -34,6 +36,14 @@ def locate(
     sinkhorn: Annotated[
         bool, typer.Option("--sinkhorn", help="Let the photos of this batch compete for places.")
     ] = False,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL_OR_MODEL",
+            help="Add this model's opinion on the first three candidates of photos marked review.",
+        ),
+    ] = None,
+    judge_model: JudgeModel = None,
     output: Annotated[
         Path | None, options.output("Write .html, .csv, .json, .geojson or .parquet.")
     ] = None,
@@ -46,8 +56,13 @@ def locate(
 
     if output:
         check_format(output, FORMATS)
+    if judge_model and not judge:
+        raise CrossfixError("--judge-model names no server: give its URL as --judge too.")
+    asked = crossfix.open_judge(judge, model=judge_model) if judge else None
     opened = crossfix.Gallery.open(gallery, runtime=runtime)
     results = opened.locate_all(photos, near=near, within=within, top=top, sinkhorn=sinkhorn)
+    if asked:
+        results = results.judged(asked)
     if output:
         results.save(output)
         verdicts = [result.verdict for result in results]
@@ -69,3 +84,8 @@ def _print(result: "Result") -> None:
         for one, row in zip(result.candidates, result.rows(), strict=True)
     ]
     print_table([_HEADER, *rows], indent="  ")
+    for one in result.candidates:
+        if opinion := one.opinion:
+            said = f"{opinion.decision}, {opinion.total} of {2 * len(opinion.findings)} points"
+            said = "failed" if opinion.error else said
+            print(f"  Opinion of {plain(opinion.model)} on rank {one.rank}: {said}")

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crossfix.gallery.store import Reference
 from crossfix.geo import Position
+
+if TYPE_CHECKING:
+    from crossfix.reasoning.judge import Opinion
 
 
 class Verdict(StrEnum):
@@ -36,6 +39,7 @@ class Candidate:
     yaw: float | None = None  # which view of it, if it is a panorama
     aerial: Reference | None = None
     matches: Sequence[Match] = field(default=(), repr=False)  # strongest first, at most 40
+    opinion: "Opinion | None" = field(default=None, repr=False)  # a judge's, if one was asked
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,7 @@ class Result:
                 "licence": shown.licence,
                 "camera_lat": camera and camera.lat,
                 "camera_lon": camera and camera.lon,
+                **(candidate.opinion.columns() if candidate.opinion else {}),
             }
             for candidate in self.candidates
             if (shown := candidate.reference or candidate.aerial)

@@ -1,0 +1,103 @@
+"""Pair a triplet's photo with its own place or with a look-alike, ready for a judge."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from pydantic import TypeAdapter
+
+from crossfix.choices import Runtime
+from crossfix.encoders.describer import Describer
+from crossfix.encoders.model import Model
+from crossfix.errors import ImageError
+from crossfix.gallery.build import fill, writing
+from crossfix.gallery.codebook import Codebook, unpack
+from crossfix.gallery.imagery import VIEW_FOV, YAWS, view_of
+from crossfix.geo import to_xyz
+from crossfix.images.panorama import is_panorama, perspective
+from crossfix.images.read import read_image
+from crossfix.locate.candidates import candidates
+from crossfix.locate.locator import Locator
+from crossfix.locate.matching import match
+from crossfix.locate.photo import Photo
+from crossfix.locate.places import metres
+from crossfix.reasoning.cache import remembered
+from crossfix.reasoning.judge import SIDE, Case
+from crossfix.sources.labelled import Labelled
+from crossfix.work import each, log
+
+APART = 100  # metres from a photo to its look-alike, at least
+VIEWS = "street", "aerial"
+
+Row = Mapping[Any, Any]  # of the triplets
+
+_YAW = TypeAdapter(int)
+
+
+class CaseReader:
+    """Loads the default encoder only when a panorama has to be turned."""
+
+    def __init__(self) -> None:
+        self._describer: Describer | None = None
+        self._loading = Lock()
+
+    def read(self, photo: Path, views: Mapping[str, Path], caption: str = "") -> Case:
+        image = Photo.read(photo).image
+        street, aerial = (
+            read_image(views[role], at_least=1024) if role in views else None for role in VIEWS
+        )
+        if street is not None and is_panorama(street):
+            yaw = self.yaw(image, street)
+            street = perspective(street, yaw=yaw, fov=VIEW_FOV + 20, size=(SIDE, SIDE * 3 // 4))
+        return Case.of(image, street, aerial, caption)
+
+    def yaw(self, photo: Image.Image, panorama: Image.Image) -> int:
+        """The direction in which the panorama's patches match the photo's best."""
+        pixels = [hashlib.sha256(image.tobytes()).digest() for image in (photo, panorama)]
+        return remembered(_YAW, ("yaw", pixels), lambda: self._best_yaw(photo, panorama))
+
+    def _best_yaw(self, photo: Image.Image, panorama: Image.Image) -> int:
+        with self._loading:
+            self._describer = self._describer or Describer(Model.find(None, None), Runtime.AUTO)
+        seen = [self._describer.view(one) for one in (photo, *(view_of(panorama, y) for y in YAWS))]
+        codebook = Codebook.fit(np.concatenate([view.features for view in seen[1:]]))
+        sought, *views = (unpack(codebook.pack(patches)) for patches in seen)
+        return YAWS[int(np.argmax([found.weights.sum() for found in match(sought, views)]))]
+
+
+def views_of(*rows: Row) -> dict[str, Path]:
+    """The first row's reference pictures, of the kinds that all the rows have."""
+    return {role: rows[0][role] for role in VIEWS if all(isinstance(r[role], Path) for r in rows)}
+
+
+def look_alikes(triplets: pd.DataFrame, chosen: Sequence[int]) -> dict[int, int]:
+    """For each chosen triplet, the far one that the locator would take for its place."""
+    rows, labelled = triplets.to_dict("records"), Labelled.from_triplets(triplets)
+    model, places = Model.find(None, None), to_xyz(triplets["lat"], triplets["lon"])
+
+    def look_alike(at: int) -> int | None:
+        far = metres(locator.xyz, places[at]) >= APART
+        if not far.any():
+            return None
+        try:
+            photo = locator.describe(Photo.read(rows[at]["photo"]).image)
+        except ImageError as error:
+            log.warning("Skipped: %s", error)
+            return None
+        [found] = candidates(locator, locator.evidence(locator.scores(photo, far), far), 1)
+        shown = found.reference or found.aerial
+        assert shown, "every row of a gallery has a picture"
+        others = np.flatnonzero(metres(places, places[at]) >= APART).tolist()
+        return next((one for one in others if str(rows[one][shown.kind]) == shown.source), None)
+
+    with TemporaryDirectory() as folder, writing(Path(folder)) as store:
+        fill(store, model, labelled.street, labelled.aerial, Runtime.AUTO, fewest=1)
+        locator = Locator(store, model, Runtime.AUTO)
+        pairs = zip(chosen, each(look_alike, chosen, "Finding look-alikes"), strict=True)
+        return {at: other for at, other in pairs if other is not None}
