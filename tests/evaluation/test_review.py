@@ -70,7 +70,7 @@ def test_a_sheet_does_not_depend_on_what_the_model_said(blank, tmp_path):
 
 
 def test_a_review_is_never_overwritten(review, tmp_path, run):
-    fill(review, "A", score=1)
+    fill(review, "A", score=1, expert="a")
     code, _, err = run("review", "sample", *inputs(tmp_path), "-o", review, "--experts", "A", "B")
     assert code == 1 and "name a new folder" in err
     with pytest.raises(CrossfixError, match="belongs to the review"):

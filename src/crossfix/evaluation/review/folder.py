@@ -83,7 +83,8 @@ def _expert(home: Path, ids: "pd.Series[str]", indicators: Sequence[Indicator]) 
         refuse(items, ~items.isin(ids.index), path, "use a sheet of this review, with its own ids")
         if "expert" in sheet.rows:
             names = sheet.rows["expert"]
-            refuse(names, ~names.isin([home.name, ""]), path, "move it to that expert's folder")
+            others = ~names.str.lower().isin([home.name.lower(), ""])
+            refuse(names, others, path, "move it to that expert's folder")
         answers = sheet.grid.reindex(ids.index)
         if (changed := (answers - grid).abs().gt(0).any(axis=1)).any():
             raise ReviewError(
