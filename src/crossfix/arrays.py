@@ -19,6 +19,21 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
+def cluster(vectors: Floats, count: int) -> Floats:
+    """The centres that k-means finds. The same vectors always give the same."""
+    import faiss
+
+    kmeans = faiss.Kmeans(vectors.shape[1], count, niter=10, min_points_per_centroid=1)
+    kmeans.train(vectors)
+    return np.asarray(kmeans.centroids)
+
+
+def memberships(vectors: Floats, centres: Floats) -> Floats:
+    """For each vector a row of zeros, with a one at its nearest centre."""
+    nearest = (vectors @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
+    return np.asarray(np.eye(len(centres), dtype=np.float32)[nearest])
+
+
 def spread(count: int, most: int) -> Ints:
     """At most `most` indexes, evenly spaced from 0 to `count` - 1."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)

@@ -29,6 +29,7 @@ class Description:
 class Describer:
     def __init__(self, model: Model, runtime: Runtime) -> None:
         self.is_paper = model.recipe == Recipe.PAPER
+        self._aerial_head = model.aerial.head
         self.street = self.aerial = Encoder(model.street.checkpoint, runtime)
         if model.aerial.checkpoint != model.street.checkpoint:
             self.aerial = Encoder(model.aerial.checkpoint, runtime)
@@ -40,9 +41,9 @@ class Describer:
                 self.tile(image) if aerial else None,
             )
         patches = self.street.patches(image, PATCHES)  # one pass serves both branches
-        return Description(
-            patches if street else None, summaries.of_photo(image, patches) if aerial else None
-        )
+        kinds = self._aerial_head.get("photo_kinds")
+        summary = summaries.of_photo(image, patches, kinds) if aerial else None
+        return Description(patches if street else None, summary)
 
     def view(self, image: Image.Image) -> Patches:
         """A street view under the default recipe."""
@@ -56,4 +57,8 @@ class Describer:
         """One row under the paper's recipe, and by default one for each direction."""
         if self.is_paper:
             return self.aerial.pooled(image, AERIAL_SIZE)[None]
-        return summaries.of_tile(image, self.aerial.patches(image, 2 * GRID_PATCHES))
+        kinds = self._aerial_head.get("reference_kinds")
+        return summaries.of_tile(image, self.all_patches(image), kinds)
+
+    def all_patches(self, tile: Image.Image) -> Patches:
+        return self.aerial.patches(tile, 2 * GRID_PATCHES)

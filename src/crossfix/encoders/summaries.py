@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image, ImageOps
 
-from crossfix.arrays import Floats
+from crossfix.arrays import Floats, memberships
 from crossfix.encoders.encoder import Patches
 
 SECTORS = 12  # a photo faces one way, so a tile is summarised towards each of these directions
@@ -14,22 +14,33 @@ _LIGHTNESSES = 0.25, 0.5, 0.75
 _SAMPLES = 4  # pixels along a patch's side
 
 
-def of_photo(image: Image.Image, patches: Patches) -> Floats:
+def of_photo(image: Image.Image, patches: Patches, kinds: Floats | None) -> Floats:
     count = len(patches.cells)
-    return _weighted(image, patches, np.full((1, count), 1 / count))
+    return _weighted(image, patches, kinds, np.full((1, count), 1 / count))
 
 
-def of_tile(image: Image.Image, patches: Patches) -> Floats:
+def of_tile(image: Image.Image, patches: Patches, kinds: Floats | None) -> Floats:
     """A row for each sector, clockwise from north, with most weight near the centre."""
     east, south = (patches.centres - 0.5).T
     turns = np.arctan2(east, -south) - 2 * np.pi * np.arange(SECTORS)[:, None] / SECTORS
     weights = np.exp(4 * np.cos(turns) - (np.hypot(east, south) / 0.45) ** 2)
-    return _weighted(image, patches, weights / weights.sum(axis=1, keepdims=True))
+    return _weighted(image, patches, kinds, weights / weights.sum(axis=1, keepdims=True))
 
 
-def _weighted(image: Image.Image, patches: Patches, weights: Floats) -> Floats:
-    colours = np.cbrt(weights @ _colours(image, patches))  # so that a small red roof still counts
-    return np.hstack([weights @ patches.features, colours], dtype=np.float32)
+def _weighted(
+    image: Image.Image, patches: Patches, kinds: Floats | None, weights: Floats
+) -> Floats:
+    """Mean features and colours, then the colours of each kind of patch that training found.
+
+    Those tell a red roof from a red wall.
+    """
+    colours = _colours(image, patches)
+    if kinds is not None:
+        coarse = colours.reshape(len(colours), 1, -1, len(_LIGHTNESSES)).sum(axis=3)
+        by_kind = memberships(patches.features, kinds)[:, :, None] * coarse
+        colours = np.hstack([colours, by_kind.reshape(len(colours), -1)])
+    # The root lets a small roof count.
+    return np.hstack([weights @ patches.features, np.cbrt(weights @ colours)], dtype=np.float32)
 
 
 def _colours(image: Image.Image, patches: Patches) -> Floats:

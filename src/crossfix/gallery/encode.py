@@ -67,7 +67,7 @@ def encode_patches(
 def encode_vectors(
     store: Store, references: Sequence[Reference], branch: Branch, describer: Describer
 ) -> Encoded:
-    """Aerial tiles, or street images under the paper's recipe. The head comes after storage."""
+    """Aerial tiles, or street images under the paper's recipe."""
     kind = references[0].kind
 
     def described(key: str) -> list[View]:
@@ -83,7 +83,7 @@ def encode_vectors(
         vectors = np.stack([np.load(io.BytesIO(view.features)) for view in views], dtype=np.float32)
         return embed(branch.head, "reference", vectors)
 
-    basis = f"{kind}-{branch.checkpoint.fingerprint}"
+    basis = f"{kind}-{branch.fingerprint}"
     _encode_new(store, _keys(references), basis, described)
     return basis, {kind: asdict(Index.build(store, references, basis, embedded))}
 

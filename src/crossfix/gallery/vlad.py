@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crossfix.arrays import Floats, Ints, unit
+from crossfix.arrays import Floats, Ints, cluster, memberships, unit
 
 DIMENSIONS = 512
 _CENTRES = 64
@@ -24,14 +24,10 @@ class Vlad:
     @classmethod
     def fit(cls, views: Sequence[Floats]) -> "Vlad":
         """`views` holds the patch features of each view of a sample."""
-        import faiss
-
         each_view = max(1, _PATCHES_FOR_CENTRES // len(views))
         rng = np.random.default_rng(0)
         patches = np.concatenate([rng.permutation(view)[:each_view] for view in views])
-        kmeans = faiss.Kmeans(patches.shape[1], _CENTRES, niter=10, min_points_per_centroid=1)
-        kmeans.train(patches)
-        centres = np.asarray(kmeans.centroids)
+        centres = cluster(patches, _CENTRES)
 
         residuals = np.stack([_residuals(view, centres) for view in views])
         mean = residuals.mean(axis=0)
@@ -55,7 +51,6 @@ class Vlad:
 
 def _residuals(patches: Floats, centres: Floats) -> Floats:
     """For each centre, the direction in which its patches lie from it."""
-    nearest = (patches @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
-    members = np.eye(len(centres), dtype=np.float32)[nearest]
+    members = memberships(patches, centres)
     sums = members.T @ patches - members.sum(axis=0)[:, None] * centres
     return unit(unit(sums).ravel())

@@ -18,6 +18,7 @@ from crossfix.locate.places import leaders
 _SHORTLIST = 40  # views that are matched patch by patch
 _PLACES_ON_SHORTLIST = 10  # and with them, the best view of each of this many places
 _VECTOR_WEIGHT = 18.0
+_SHARPNESS = 10
 
 Found = tuple[Floats, Mapping[int, Matches]]  # a score for each row, and the matches of some
 
@@ -51,7 +52,7 @@ class PatchSearch:
 
 
 class VectorSearch:
-    """Scores are cosines: where an image has several vectors, the highest."""
+    """Scores are cosines: where an image has several vectors, their soft maximum."""
 
     def __init__(self, head: Arrays, index: Index) -> None:
         self.head, self.index = head, index
@@ -59,4 +60,6 @@ class VectorSearch:
     def __call__(self, vectors: Any, _: Mask | None = None) -> Found:
         count, each, length = self.index.vectors.shape
         cosines = self.index.vectors.reshape(-1, length) @ embed(self.head, "photo", vectors)[0]
-        return cosines.reshape(count, each).max(axis=1), {}
+        return np.log(
+            np.exp(_SHARPNESS * cosines).reshape(count, each).mean(axis=1)
+        ) / _SHARPNESS, {}

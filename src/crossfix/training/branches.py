@@ -6,13 +6,14 @@ from pathlib import Path
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
+from crossfix.arrays import Arrays
 from crossfix.choices import Mode, Recipe, Runtime
 from crossfix.encoders.describer import Describer
 from crossfix.encoders.model import Model
 from crossfix.encoders.runtime import has_gpu
 from crossfix.errors import TableError
 from crossfix.sources.labelled import Labelled
-from crossfix.training.examples import Example, Features, Kind, pixel_examples
+from crossfix.training.examples import Example, Features, Kind, patch_kinds, pixel_examples
 from crossfix.training.networks import FineTuning, Network, PatchHead, VectorHead
 from crossfix.training.settings import Settings
 from crossfix.training.trainer import Epoch, Trainer
@@ -41,6 +42,10 @@ def train_branches(
 ) -> tuple[Model, dict[str, list[Epoch]]]:
     """A branch without examples stays as it was. `work` keeps what is needed to resume."""
     accelerator, describer = accelerator_for(runtime), Describer(start, runtime)
+    clusters: Arrays = {}
+    if settings.recipe == Recipe.DEFAULT and training.aerial:
+        clusters = patch_kinds(training, describer)
+        describer = Describer(replace(start, aerial=replace(start.aerial, head=clusters)), runtime)
     features = Features(describer, work / "features")
 
     def examples(labelled: Labelled, kind: Kind) -> list[Example]:
@@ -66,7 +71,10 @@ def train_branches(
         histories[kind] = history = trainer.fit(to_learn, to_check, work / f"{kind}.safetensors")
         has_learned = max(history, key=lambda epoch: epoch.validation).epoch > 0
         if has_learned and accelerator.is_main_process:
-            branches[kind] = network.branch(work / kind)
+            branch = network.branch(work / kind)
+            branches[kind] = (
+                replace(branch, head={**branch.head, **clusters}) if kind == "aerial" else branch
+            )
         accelerator.free_memory()
     if not histories:
         raise TableError("There are too few pairs of photo and imagery to train on: give more.")

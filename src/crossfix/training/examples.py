@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -11,9 +12,10 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
-from crossfix.arrays import Floats, unit
+from crossfix.arrays import Arrays, Floats, cluster, spread, unit
 from crossfix.encoders import describer as sizes
 from crossfix.encoders.describer import Describer
+from crossfix.encoders.encoder import Patches
 from crossfix.encoders.summaries import SECTORS
 from crossfix.errors import ImageError
 from crossfix.files import replacing
@@ -31,6 +33,8 @@ Kind = Literal["street", "aerial"]
 Loader = Callable[[], Any]  # an array, read when a batch needs it
 
 _NEAREST = 3  # street images among which a photo's best view is sought
+_KINDS = 16
+_PICTURES_FOR_KINDS = 64
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,24 @@ def pixel_examples(labelled: Labelled, kind: Kind, describer: Describer) -> list
         return [Example(_xyz(photo), *loaders)]
 
     return _paired(labelled.photos, getattr(labelled, kind), labelled.radius, pair)
+
+
+def patch_kinds(labelled: Labelled, describer: Describer) -> Arrays:
+    """Clusters of patches on each side of the aerial branch: roofs, walls, trees and so on."""
+
+    def kinds(pictures: list[Picture], describe: Callable[[Image.Image], Patches]) -> Floats:
+        def features(at: int) -> list[Floats]:
+            with suppress(ImageError):  # it is named when its example is made
+                return [describe(_open(pictures[at])).features]
+            return []
+
+        sample = each(features, spread(len(pictures), _PICTURES_FOR_KINDS).tolist(), "Sampling")
+        return cluster(np.concatenate([one for found in sample for one in found]), _KINDS)
+
+    return {
+        "photo_kinds": kinds(labelled.photos, describer.view),
+        "reference_kinds": kinds(labelled.aerial, describer.all_patches),
+    }
 
 
 class Features:
