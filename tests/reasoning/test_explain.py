@@ -121,3 +121,12 @@ def test_a_faulty_indicator_is_named(tmp_path, rows, cause):
     (own := tmp_path / "own.csv").write_text(HEADER + rows)
     with pytest.raises(TableError, match=cause):
         load_indicators(own)
+
+
+def test_a_cue_or_dimension_joins_its_group_however_it_is_typed(tmp_path):
+    (own := tmp_path / "own.csv").write_text(
+        HEADER + "3.1E+01,Rails,road & transport.,appearance,d"
+    )
+    added = load_indicators(own)[-1]
+    assert (added.number, added.cue) == (31, "Road and transport")
+    assert added.dimension == "Appearance dimension"

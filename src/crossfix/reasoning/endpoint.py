@@ -140,10 +140,10 @@ class EndpointJudge:
             raise _Refused(text)
 
     def _only_model(self) -> str:
-        reply = self._client.request(self._at("/models"), check=self._check)
         try:
+            reply = self._client.request(self._at("/models"), check=self._check)
             names = [str(model["id"]) for model in reply.json()["data"]]
-        except (ValueError, KeyError, TypeError):
+        except (_Refused, Unusable, ValueError, KeyError, TypeError):
             names = []
         if len(names) != 1:
             raise ServiceError(

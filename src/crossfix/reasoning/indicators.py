@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from crossfix.errors import TableError
-from crossfix.tables import read_table
+from crossfix.fema import spelling
+from crossfix.tables import numbers, read_table
 
 BUILT_IN = Path(__file__).with_name("indicators.csv")
 
@@ -25,26 +26,32 @@ def load_indicators(path: Path | None = None) -> tuple[Indicator, ...]:
 
     A file extends the built-in ones if all its numbers are new, and otherwise replaces them.
     """
-    built_in = _read(BUILT_IN)
-    own = _read(path) if path else {}
+    groups: dict[str, str] = {}
+    built_in = _read(BUILT_IN, groups)
+    own = _read(path, groups) if path else {}
     chosen = own if own.keys() & built_in.keys() else built_in | own
     return tuple(chosen[number] for number in sorted(chosen))
 
 
-def _read(path: Path) -> dict[int, Indicator]:
+def _read(path: Path, groups: dict[str, str]) -> dict[int, Indicator]:
+    """`groups` gathers the first spelling of each cue and dimension, which later ones take."""
+
+    def group(name: str) -> str:
+        return groups.setdefault(spelling(name).removesuffix("dimension"), name)
+
+    table = read_table(path, required=_COLUMNS)[_COLUMNS]
     found: dict[int, Indicator] = {}
-    for line, row in read_table(path, required=_COLUMNS)[_COLUMNS].iterrows():
-        digits, *words = (" ".join(cell.split()) for cell in row)
-        digits = digits.removesuffix(".0")
-        number = int(digits) if digits.isdecimal() and len(digits) < 7 else 0
+    for (line, row), value in zip(table.iterrows(), numbers(table["number"]), strict=True):
+        digits, name, cue, dimension, question = (" ".join(cell.split()) for cell in row)
+        number = int(value) if value.is_integer() and 0 < value < 10**6 else 0
         if not number or number in found:
             raise TableError(
                 f"{path}, line {line}, has the number {digits!r}: give each indicator a whole "
                 "number of its own, from 1."
             )
-        if not all(words):
+        if not all([name, cue, dimension, question]):
             raise TableError(f"{path}, line {line}, has an empty cell: fill in every column.")
-        found[number] = Indicator(number, *words)
+        found[number] = Indicator(number, name, group(cue), group(dimension), question)
     if not found:
         raise TableError(f"{path} lists no indicator: add a row for each.")
     return found
