@@ -9,7 +9,7 @@ from crossfix.arrays import Floats, Mask
 from crossfix.encoders.model import Model
 from crossfix.evaluation.systems import Searched
 from crossfix.locate.confidence import RIGHT_WITHIN, clues
-from crossfix.locate.fusion import SOFTNESS
+from crossfix.locate.fusion import SOFTNESS, UNEARNED
 from crossfix.locate.places import best_places, metres
 
 _EARNED = 2.0  # standard errors by which a weight must beat the recipe's own
@@ -58,7 +58,7 @@ def _outcomes(searched: Searched, away: Floats) -> tuple[Floats, Mask, Floats]:
     """
     locator, rows = searched.locator, []
     for system, logits in searched.systems():
-        if system == "street":
+        if system == "street" or logits.max() < UNEARNED / 2:  # those are never offered as found
             continue
         for at, truth in enumerate(searched.truths):
             whole = searched.evidence(system, logits, at)
@@ -67,5 +67,5 @@ def _outcomes(searched: Searched, away: Floats) -> tuple[Floats, Mask, Floats]:
                 for place in best_places(evidence.logits, locator.xyz, 1, locator.blend):
                     right = metres(place.xyz, truth) <= RIGHT_WITHIN
                     rows.append([right, importance, *clues(evidence, locator.xyz, place)])
-    table = np.array(rows)
+    table = np.array(rows).reshape(-1, len(locator.calibration.weights) + 1)
     return table[:, 2:], table[:, 0] == 1, table[:, 1]
