@@ -6,7 +6,18 @@ import sys
 
 import typer
 
-from crossfix.cli import agreement, archive, demo, evaluate, explain, gallery, locate, report, review, train
+from crossfix.cli import (
+    agreement,
+    archive,
+    demo,
+    evaluate,
+    explain,
+    gallery,
+    locate,
+    report,
+    review,
+    train,
+)
 from crossfix.cli.display import Messages
 from crossfix.cli.lists import ListsCommand
 from crossfix.errors import CrossfixError
