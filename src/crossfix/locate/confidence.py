@@ -45,7 +45,7 @@ class Calibration:
 # From benchmarks/calibrate.py.
 BUILT_IN = {
     Recipe.DEFAULT: Calibration([1.3649, 0.383, 0.7096, -0.0845, -0.508]),
-    Recipe.PAPER: Calibration([1, 0, 0, 0, -1]),
+    Recipe.PAPER: Calibration([0.4324, 0.9686, 0, 0, -0.441]),
 }
 
 
