@@ -31,7 +31,7 @@ def copy_pictures(store: Store, pictures: Sequence[Picture], kind: Kind) -> list
             log.warning("%s skipped: %s", picture.source, error)
             return None
         at = picture.position
-        details = picture.heading, picture.source, picture.credit, picture.licence
+        details = picture.heading, picture.source, picture.credit, picture.licence, picture.date
         return Reference(kind, key, at.lat, at.lon, *details)
 
     return [reference for reference in each(copy, pictures, f"Reading {kind} images") if reference]

@@ -31,7 +31,7 @@ CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE images (
     id INTEGER PRIMARY KEY, kind TEXT NOT NULL, key TEXT NOT NULL, lat REAL NOT NULL,
     lon REAL NOT NULL, heading REAL, source TEXT NOT NULL, credit TEXT NOT NULL,
-    licence TEXT NOT NULL
+    licence TEXT NOT NULL, date TEXT NOT NULL
 );
 CREATE TABLE views (
     id INTEGER PRIMARY KEY AUTOINCREMENT, basis TEXT NOT NULL, key TEXT NOT NULL, yaw REAL,
@@ -56,6 +56,7 @@ class Reference:
     source: str
     credit: str
     licence: str
+    date: str = ""  # when it was taken, as YYYY-MM-DD
 
     @property
     def id(self) -> int:
@@ -152,7 +153,7 @@ class Store:
         with self._transaction() as database:
             database.execute("DELETE FROM images")
             database.executemany(
-                "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 ((reference.id, *astuple(reference)) for reference in references),
             )
             database.execute("DELETE FROM arrays")

@@ -17,3 +17,5 @@ class Picture:
     panorama: bool | None = None  # None: tell from the pixels
     credit: str = ""
     licence: str = ""
+    date: str = ""  # when it was taken, as YYYY-MM-DD
+    download: str = ""  # if `read` downloads: a lasting name for the content, with no secret in it
