@@ -1,0 +1,253 @@
+"""A part of the earth: a box, the outlines in a file, or a circle."""
+
+import math
+import os
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+from numpy.typing import ArrayLike, NDArray
+from shapely.affinity import translate
+from shapely.geometry import mapping, shape
+
+from crossfix.errors import PositionError
+from crossfix.geo.parse import parse_degrees, parse_distance, parse_position
+from crossfix.geo.position import Position
+from crossfix.geo.sphere import EARTH_RADIUS, east_north, offset
+
+MAX_POINTS = 2_000_000  # in an outline
+MAX_TANGLED = 500  # points in GeoJSON whose outlines cross: untangling takes their square
+MAX_RADIUS = 1_000_000.0  # metres
+
+_RADIUS = re.compile(
+    r"(?P<centre>.+?)(?:,? (?:within|radius) (?P<said>.+)"
+    r"|[,; ] ?(?P<bare>\d+(?:\.\d+)? ?(?:k?m|kms|mi|ft|yds?|(?:kilo)?met\w+|miles?|feet|yards?)))",
+    re.IGNORECASE,
+)
+_FORMS = "give west,south,east,north, a vector file, or a position and radius: 26.64,-81.87,2km"
+_ANTARCTIC = -60  # an American longitude, taken for a latitude, lies south of this
+_asking = threading.Lock()  # a prepared shape serves one thread at a time
+
+
+class Box(NamedTuple):
+    west: float
+    south: float
+    east: float
+    north: float
+
+    def __str__(self) -> str:
+        return ",".join(f"{edge:.7f}" for edge in self)
+
+
+@dataclass(frozen=True)
+class Area:
+    """Make one with `parse`, `from_geojson`, `box` or `around`."""
+
+    shape: shapely.MultiPolygon  # (lon, lat), cut at the antimeridian
+
+    @classmethod
+    def parse(cls, given: "str | Path | Area", within: float | str | None = None) -> "Area":
+        """Read a box, a vector file, or a position and radius. It opens any file that is named.
+
+        `within` is the radius of a position, or a margin round the shapes in a file.
+        """
+        if isinstance(given, Area):
+            return given
+        metres = None if within is None else parse_distance(str(within))
+        if isinstance(given, Path) or os.path.exists(given):  # noqa: PTH110, Path raises if long
+            return _from_file(Path(given), metres)
+        text = " ".join(given[:2000].split())
+        if found := _RADIUS.fullmatch(text):
+            if metres is not None:
+                raise PositionError(f"{text!r} already has a radius: give only one.")
+            text, metres = found["centre"], parse_distance(found["said"] or found["bare"])
+        elif re.fullmatch(r"[^:]*\.[a-z]{3,}", text, re.IGNORECASE):
+            raise PositionError(f"{text} does not exist: check the path.")
+        return _from_box(text) if metres is None else _from_centre(text, metres)
+
+    @classmethod
+    def from_geojson(cls, geojson: Mapping[str, Any]) -> "Area":
+        """The polygons of a geometry, feature or collection. Safe for what a stranger sends."""
+        try:
+            features = geojson.get("features", [geojson])
+            geometries = (feature.get("geometry", feature) for feature in features)
+            with np.errstate(invalid="ignore"):
+                shapes = [shape(geometry) for geometry in geometries if geometry]
+        except Exception as error:  # shapely raises a dozen kinds
+            raise PositionError("The area is not GeoJSON: give a Polygon or Feature.") from error
+        return _from_shapes(shapes, "The area", MAX_TANGLED)
+
+    @classmethod
+    def box(cls, *, west: float, south: float, east: float, north: float) -> "Area":
+        """`west` is greater than `east` in a box across the antimeridian."""
+        Position(lat=south, lon=west), Position(lat=north, lon=east)
+        width = (east - west) % 360
+        if south >= north or not 0 < width <= 180:
+            raise PositionError(
+                f"The box {west:g},{south:g},{east:g},{north:g} is empty or goes most of the way "
+                "round the earth: give its edges in the order west,south,east,north."
+            )
+        beyond = east if east > west else east + 360
+        return _from_shapes([shapely.box(west, south, beyond, north)], "The box")
+
+    @classmethod
+    def around(cls, position: Position, metres: float) -> "Area":
+        return _from_shapes([_widened(shapely.Point(position.lon, position.lat), metres)], "It")
+
+    @property
+    def geojson(self) -> dict[str, Any]:
+        """A MultiPolygon."""
+        return dict(mapping(self.shape))
+
+    @cached_property
+    def km2(self) -> float:
+        flat = shapely.transform(  # an equal-area projection
+            shapely.segmentize(self.shape, 0.1),
+            lambda at: np.column_stack([np.radians(at[:, 0]), np.sin(np.radians(at[:, 1]))]),
+        )
+        return flat.area * (EARTH_RADIUS / 1000) ** 2
+
+    @cached_property
+    def bounds(self) -> Box:
+        """The smallest box round it. Across the antimeridian, `east` is over 180."""
+        edges = shapely.bounds(shapely.get_parts(self.shape))
+        turned = edges + (edges[:, :1] < 0) * [360, 0, 360, 0]
+        edges = min(edges, turned, key=lambda some: round(np.ptp(some[:, ::2]), 6))
+        return Box(*edges[:, :2].min(axis=0).tolist(), *edges[:, 2:].max(axis=0).tolist())
+
+    def contains(self, lat: ArrayLike, lon: ArrayLike) -> NDArray[np.bool_]:
+        """Whether each position is inside or on the edge."""
+        with _asking:
+            shapely.prepare(self.shape)
+            x, y = np.asarray(lon, float), np.asarray(lat, float)
+            return np.asarray(shapely.intersects_xy(self.shape, x, y))
+
+    def touches(self, box: Box) -> bool:
+        with _asking:
+            shapely.prepare(self.shape)
+            return bool(self.shape.intersects(shapely.box(*box)))
+
+    def boxes(self, side: float) -> list[Box]:
+        """Boxes that cover it without overlap, each inside one cell of a grid of `side` degrees."""
+        halves = (self.shape & shapely.box(west, -90, west + 180, 90) for west in (-180, 0))
+        return sorted(box for half in halves for box in _cover(half, side))
+
+
+def _cover(part: shapely.Geometry, side: float) -> Iterator[Box]:
+    if not part.area:
+        return
+    box = Box(*part.bounds)
+    first, last = np.floor(np.divide(box, side).reshape(2, 2) + np.array([[1e-9], [-1e-9]]))
+    axis = int(np.argmax(last - first))
+    if last[axis] <= first[axis]:
+        yield box
+        return
+    for edge in axis + 2, axis:
+        half = list(box)
+        half[edge] = (first[axis] + last[axis] + 1) // 2 * side
+        yield from _cover(shapely.intersection(part, shapely.box(*Box(*half))), side)
+
+
+def _from_box(text: str) -> Area:
+    edges = re.split(r" ?[,;] ?| ", text.strip("[]() "))
+    if len(edges) != 4 or "°" in text or re.search("[a-z]", text, re.IGNORECASE):
+        try:
+            parse_position(text)
+        except PositionError:
+            raise PositionError(f"{text[:120]!r} is not an area: {_FORMS}.") from None
+        raise PositionError(f"{text!r} is a position, not an area: add 'within 2km', for example.")
+    try:
+        west, east = (parse_degrees(edge, "lon") for edge in edges[::2])
+        south, north = (parse_degrees(edge, "lat") for edge in edges[1::2])
+    except PositionError:
+        raise PositionError(
+            f"{text[:120]!r} is not a box: give degrees as west,south,east,north, longitude first."
+        ) from None
+    if max(south, north) < _ANTARCTIC < min(west, east):
+        raise PositionError(
+            f"The box {text} is in Antarctica: give longitude first, as in "
+            f"{south},{west},{north},{east}, or a file if you do mean that."
+        )
+    return Area.box(west=west, south=south, east=east, north=north)
+
+
+def _from_centre(text: str, metres: float) -> Area:
+    centre = parse_position(text)
+    if centre.lat < _ANTARCTIC < centre.lon and not re.search("[a-z]", text, re.IGNORECASE):
+        raise PositionError(
+            f"{text} is in Antarctica: give latitude first, or write S if you do mean that."
+        )
+    return Area.around(centre, metres)
+
+
+def _from_file(path: Path, margin: float | None) -> Area:
+    from crossfix.geo.regions import read_features
+
+    shapes = [one for one in read_features(path).geometry if one and not one.is_empty]
+    if margin is not None:
+        _check_points(shapes, str(path))
+        shapes = [_widened(part, margin) for part in shapely.get_parts(shapes)]
+    return _from_shapes(shapes, str(path))
+
+
+def _widened(part: shapely.Geometry, metres: float) -> shapely.Geometry:
+    if not 0 < metres <= MAX_RADIUS:
+        raise PositionError(f"A radius cannot be {metres:g} m: give up to {MAX_RADIUS / 1e3:g} km.")
+    lon, lat = shapely.get_coordinates(part)[0]
+    origin = Position(lat=lat, lon=(lon + 180) % 360 - 180)
+    if abs(lat) + math.degrees(metres / EARTH_RADIUS) >= 89:
+        raise PositionError("The area reaches a pole: give a smaller radius, or a box.")
+    flat = shapely.transform(part, lambda at: np.column_stack(east_north(*at.T[::-1], origin)))
+    wide = flat.buffer(metres, quad_segs=32)
+    return shapely.transform(
+        wide, lambda at: np.column_stack(offset(origin.lat, origin.lon, *at.T)[::-1])
+    )
+
+
+def _check_points(shapes: list[Any], name: str) -> int:
+    points = shapely.get_coordinates(shapes)
+    if len(points) > MAX_POINTS:
+        raise PositionError(f"{name} has over the limit of {MAX_POINTS:,} points: simplify it.")
+    if not (np.abs(points) <= (540, 90)).all():
+        raise PositionError(
+            f"{name} is not in degrees with longitude first: save it as WGS 84, or in a format "
+            "that names its projection."
+        )
+    return len(points)
+
+
+def _from_shapes(shapes: list[Any], name: str, most_tangled: int = MAX_POINTS) -> Area:
+    points = _check_points(shapes, name)
+    polygons = [_unwrapped(polygon) for polygon in _polygons(shapes)]
+    whole: shapely.Geometry = shapely.MultiPolygon(polygons)
+    if not whole.is_valid:
+        if points > most_tangled:
+            raise PositionError(f"{name} has outlines that cross or touch: merge them into one.")
+        whole = shapely.union_all(shapely.make_valid(polygons, method="structure"))
+    if not whole.area:
+        raise PositionError(
+            f"{name} has no polygon: draw one, or give a radius round its points and lines."
+        )
+    if max(map(abs, whole.bounds)) > 180:
+        world = shapely.box(-180, -90, 180, 90)
+        whole = shapely.union_all([translate(whole, turn) & world for turn in (-360, 0, 360)])
+    return Area(shapely.orient_polygons(shapely.MultiPolygon(_polygons([whole]))))
+
+
+def _polygons(shapes: list[Any]) -> list[shapely.Polygon]:
+    parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(shapes))) if shapes else []
+    return [part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty]
+
+
+def _unwrapped(polygon: shapely.Polygon) -> shapely.Polygon:
+    """An edge from 179 to -179 takes the short way."""
+    steps = np.abs(np.diff(shapely.get_coordinates(polygon.exterior)[:, 0]))
+    if not ((steps > 180) & (steps < 360)).any():
+        return polygon
+    return shapely.transform(polygon, lambda at: np.column_stack([at[:, 0] % 360, at[:, 1]]))
