@@ -3,6 +3,7 @@
 from enum import StrEnum
 
 DEFAULT_MODEL = "facebook/dinov2-small"
+TRIAGE_MODEL = "google/siglip2-base-patch16-224"
 
 
 class Recipe(StrEnum):

@@ -9,6 +9,10 @@ class ArchiveError(CrossfixError):
     """An archive cannot be made, read or added to."""
 
 
+class FingerprintError(CrossfixError):
+    """A photo's stored fingerprint cannot be read."""
+
+
 class GalleryError(CrossfixError):
     """A gallery is missing, unfinished, or does not suit the request."""
 

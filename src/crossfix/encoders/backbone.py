@@ -1,5 +1,6 @@
-"""The two ways of reading a DINO transformer, as PyTorch modules that every runtime starts from."""
+"""The ways of reading a vision transformer, as PyTorch modules that every runtime starts from."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor, nn
 from transformers import AutoModel, GradientCheckpointingLayer
 from transformers.utils import logging
 
-from crossfix.encoders import timm_layout
+from crossfix.encoders import siglip, timm_layout
 from crossfix.encoders.checkpoint import Checkpoint, in_timm_layout
 
 _LONGEST_SIDE = 96  # patches
@@ -22,17 +23,20 @@ class Backbone(nn.Module):
     def __init__(self, checkpoint: Checkpoint) -> None:
         super().__init__()
         logging.disable_progress_bar()
-        folder = checkpoint.folder()
-        self.vit: Any = (
+        self.vit = self.load(checkpoint.folder())
+        self.prefix = 1 + getattr(self.vit.config, "num_register_tokens", 0)
+        self.register_buffer("mean", 255 * torch.tensor(checkpoint.mean).view(3, 1, 1))
+        self.register_buffer("std", 255 * torch.tensor(checkpoint.std).view(3, 1, 1))
+
+    def load(self, folder: Path) -> Any:
+        vit = (
             timm_layout.load(folder)
             if in_timm_layout(folder)
             else AutoModel.from_pretrained(folder, dtype=torch.float32, use_safetensors=True)
         )
-        self.prefix = 1 + getattr(self.vit.config, "num_register_tokens", 0)
-        self.register_buffer("mean", 255 * torch.tensor(checkpoint.mean).view(3, 1, 1))
-        self.register_buffer("std", 255 * torch.tensor(checkpoint.std).view(3, 1, 1))
-        if hasattr(self.vit.embeddings, "interpolate_pos_encoding"):
-            _resize_positions_by_matrix(self.vit)
+        if hasattr(vit.embeddings, "interpolate_pos_encoding"):
+            _resize_positions_by_matrix(vit)
+        return vit
 
     def normalised(self, pixels: Tensor) -> Tensor:
         return (pixels.permute(0, 3, 1, 2).to(self.mean.dtype) - self.mean) / self.std
@@ -68,6 +72,17 @@ class PatchValues(Backbone):
             tokens = block(tokens, **extra)
         values: Tensor = _named(tapped, "v_proj", "value")(tapped.norm1(tokens[:, self.prefix :]))
         return values
+
+
+class Captionable(Backbone):
+    """SigLIP's vector for a whole picture, which is to be compared with those of captions."""
+
+    def load(self, folder: Path) -> Any:
+        return siglip.picture_tower(folder)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        vectors: Tensor = self.vit(self.normalised(pixels)).pooler_output
+        return vectors
 
 
 def _named(module: nn.Module, *names: str) -> Any:

@@ -1,6 +1,5 @@
 """Which backbone: its identity, its preprocessing, and where its weights are."""
 
-import hashlib
 import json
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,17 +7,33 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crossfix.choices import DEFAULT_MODEL
+from crossfix.choices import DEFAULT_MODEL, TRIAGE_MODEL
 from crossfix.encoders import timm_layout
+from crossfix.encoders.weights import digest, downloading
 from crossfix.errors import ModelError
 
-_LICENCES = {
-    "dinov2": "Apache-2.0",
-    "dinov2_with_registers": "Apache-2.0",
-    "dinov3_vit": "DINOv3 License",
-}
+
+@dataclass(frozen=True)
+class Family:
+    """The architectures that can do one job."""
+
+    title: str
+    example: str
+    licences: dict[str, str]  # by the model_type of config.json
+
+
+DINO = Family(
+    "DINOv2 or DINOv3 ViT",
+    DEFAULT_MODEL,
+    {"dinov2": "Apache-2.0", "dinov2_with_registers": "Apache-2.0", "dinov3_vit": "DINOv3 License"},
+)
+SIGLIP = Family("SigLIP model of fixed resolution", TRIAGE_MODEL, {"siglip": "Apache-2.0"})
+
+# Known by their commit, which spares every start the hashing of 1.5 GB.
+_PINNED = {TRIAGE_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
 _FILES = ["*.json", "*.safetensors"]
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
+_SIGLIP = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3, "patch_size": 16, "image_size": 224}
 
 
 @dataclass(frozen=True)
@@ -32,19 +47,41 @@ class Checkpoint:
     mean: list[float]
     std: list[float]
     licence: str
+    side: int | None = None  # of the square picture, where the model takes no other size
 
     @classmethod
-    def find(cls, name: str | Path) -> "Checkpoint":
-        """A DINOv2 or DINOv3 backbone in transformers' or timm's layout, by folder or hub name."""
+    def find(cls, name: str | Path, family: Family = DINO) -> "Checkpoint":
+        """A backbone in transformers' or timm's layout, by folder or hub name."""
         if Path(name).is_dir():
-            return _describe(Path(name), str(Path(name).resolve()), None)
-        folder = _from_hub(str(name), None)
-        return _describe(folder, str(name), folder.name)
+            folder, name, revision = Path(name), str(Path(name).resolve()), None
+        else:
+            folder = _from_hub(name := str(name), _PINNED.get(name))
+            revision = folder.name
+        config = _settings(folder / "config.json")
+        config |= timm_layout.translated(config)
+        if config.get("model_type") not in family.licences or not any(folder.glob("*.safetensors")):
+            raise ModelError(
+                f"{name} is not a {family.title} with config.json and safetensors weights: "
+                f"name one, such as {family.example}."
+            )
+        defaults = _SIGLIP | config.get("vision_config", {}) if family is SIGLIP else _IMAGENET
+        config = defaults | config
+        colours = config | _settings(folder / "preprocessor_config.json")
+        return cls(
+            name=name,
+            revision=revision,
+            fingerprint=_fingerprint(name, folder),
+            patch=config["patch_size"],
+            mean=colours["image_mean"],
+            std=colours["image_std"],
+            licence=family.licences[config["model_type"]],
+            side=config["image_size"] if family is SIGLIP else None,
+        )
 
     def folder(self) -> Path:
         """Where these very weights are, downloaded if need be."""
         folder = _from_hub(self.name, self.revision) if self.revision else Path(self.name)
-        if _describe(folder, self.name, self.revision).fingerprint != self.fingerprint:
+        if _fingerprint(self.name, folder) != self.fingerprint:
             raise ModelError(
                 f"The weights in {self.name} are not those that were used before: "
                 "put the earlier ones back, or build a new gallery."
@@ -60,28 +97,8 @@ def in_timm_layout(folder: Path) -> bool:
     return bool(timm_layout.translated(_settings(folder / "config.json")))
 
 
-def _describe(folder: Path, name: str, revision: str | None) -> Checkpoint:
-    config = _settings(folder / "config.json")
-    config |= timm_layout.translated(config)
-    if config.get("model_type") not in _LICENCES or not any(folder.glob("*.safetensors")):
-        raise ModelError(
-            f"{name} is not a DINOv2 or DINOv3 ViT with config.json and safetensors weights: "
-            f"name one, such as {DEFAULT_MODEL}."
-        )
-    digest = hashlib.sha256()
-    for path in files(folder):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    colours = _IMAGENET | config | _settings(folder / "preprocessor_config.json")
-    return Checkpoint(
-        name=name,
-        revision=revision,
-        fingerprint=digest.hexdigest()[:32],
-        patch=config["patch_size"],
-        mean=colours["image_mean"],
-        std=colours["image_std"],
-        licence=_LICENCES[config["model_type"]],
-    )
+def _fingerprint(name: str, folder: Path) -> str:
+    return _PINNED.get(name) or digest(files(folder))
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -99,11 +116,5 @@ def _from_hub(name: str, revision: str | None) -> Path:
         cached = Path(fetch(local_files_only=True))
         if any(cached.glob("*.safetensors")):
             return cached
-    try:
+    with downloading(f"The model {name}"):
         return Path(fetch())
-    except Exception as error:  # the hub client raises its own, httpx's and the system's errors
-        raise ModelError(
-            f"The model {name} is no folder, is not cached and cannot be downloaded "
-            f"({type(error).__name__}): check the name and connect once, log in to huggingface.co "
-            "if it is gated, or give a folder that holds it."
-        ) from error

@@ -19,10 +19,11 @@ def convert(checkpoint: Checkpoint, reading: Reading, path: Path) -> None:
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     log.info("Converting %s for this processor, once.", checkpoint.name)
-    inputs = {"pixels": torch.zeros(1, 3 * checkpoint.patch, 4 * checkpoint.patch, 3).byte()}
+    side, patch = checkpoint.side, checkpoint.patch
+    inputs = {"pixels": torch.zeros(1, side or 3 * patch, side or 4 * patch, 3).byte()}
+    axes = {} if side else {"pixels": {1: "height", 2: "width"}}
     if reading == "PatchValues":
-        inputs["kept"] = torch.arange(5)
-    axes = {"pixels": {1: "height", 2: "width"}, "kept": {0: "patches"}}
+        inputs["kept"], axes["kept"] = torch.arange(5), {0: "patches"}
     with TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings(action="ignore"):
         exact = Path(folder, "float32.onnx")
         torch.onnx.export(
@@ -30,7 +31,7 @@ def convert(checkpoint: Checkpoint, reading: Reading, path: Path) -> None:
             tuple(inputs.values()),
             exact,
             input_names=list(inputs),
-            dynamic_axes={name: axes[name] for name in inputs},
+            dynamic_axes=axes,
             opset_version=20,
             dynamo=False,  # tracing takes two seconds, and needs no further package
         )

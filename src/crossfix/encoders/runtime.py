@@ -19,7 +19,7 @@ from crossfix.errors import ModelError
 # ONNX Runtime reports to its maker unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-Reading = Literal["Pooled", "PatchValues"]  # the classes of encoders.backbone
+Reading = Literal["Pooled", "PatchValues", "Captionable"]  # the classes of encoders.backbone
 Network = Callable[..., Floats]
 
 _CONVERSION = 1  # raise it when a converted graph would come out differently

@@ -1,7 +1,6 @@
 """A transformers model as judge: each answer is read from the next token's probabilities."""
 
 import copy
-import hashlib
 import inspect
 import io
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 
 from crossfix import fema
+from crossfix.encoders.weights import digest, downloading
 from crossfix.errors import ModelError
 from crossfix.reasoning import prompts
 from crossfix.reasoning.indicators import Indicator
@@ -157,19 +157,9 @@ def _finding(indicator: Indicator, chances: dict[str, float]) -> Finding:
 def _fingerprint(folder: Path) -> str:
     if not (folder / "config.json").is_file():
         raise ModelError(f"{folder} has no config.json: give the folder of a transformers model.")
-    digest = hashlib.sha256()
-    for path in sorted(filter(Path.is_file, folder.iterdir())):
-        with path.open("rb") as file:
-            digest.update(hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()
+    return digest(sorted(filter(Path.is_file, folder.iterdir())))
 
 
 def _revision(name: str) -> str:
-    try:
+    with downloading(f"The judge {name}", "start a server's URL with http:// or https://"):
         return Path(hf_hub_download(name, "config.json")).parent.name
-    except Exception as error:  # the hub client raises its own, httpx's and the system's errors
-        raise ModelError(
-            f"The judge {name} is no folder, is not cached and cannot be downloaded "
-            f"({type(error).__name__}): check the name, or start a server's URL with http:// or "
-            "https://."
-        ) from error

@@ -1,0 +1,70 @@
+"""Look at one photo with SigLIP."""
+
+import hashlib
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Lock
+
+import numpy as np
+from PIL import Image
+
+from crossfix.arrays import Floats, unit
+from crossfix.choices import TRIAGE_MODEL, Runtime
+from crossfix.encoders.checkpoint import SIGLIP, Checkpoint
+from crossfix.encoders.runtime import Network, cache_folder, load
+from crossfix.files import replacing
+from crossfix.triage.fingerprint import fingerprint, read_photo
+from crossfix.triage.prompts import CAPTIONS
+from crossfix.triage.suggestions import Suggestions, suggest
+from crossfix.work import log
+
+
+@dataclass(frozen=True)
+class Assessment(Suggestions):
+    fingerprint: bytes  # all that `Reposts` needs; it does not depend on the model
+
+
+class Triage:
+    """Safe to share between threads. The model is loaded for the first photo."""
+
+    def __init__(
+        self, model: str | Path | None = None, runtime: Runtime | str = Runtime.AUTO
+    ) -> None:
+        self.checkpoint = Checkpoint.find(model or TRIAGE_MODEL, SIGLIP)
+        self.runtime = Runtime(runtime)
+        self._loaded: tuple[Network, Floats] | None = None
+        self._loading = Lock()
+
+    def assess(self, photo: str | Path | bytes) -> Assessment:
+        """Raises ImageError where the photo cannot be read."""
+        image = read_photo(photo)
+        return Assessment(**vars(suggest(self.logits(image))), fingerprint=fingerprint(image))
+
+    def logits(self, image: Image.Image) -> Floats:
+        """How well each of the captions suits the picture."""
+        with self._loading:
+            self._loaded = network, captions = self._loaded or (
+                load(self.checkpoint, "Captionable", self.runtime),
+                _caption_vectors(self.checkpoint),
+            )
+        side = self.checkpoint.side
+        assert side
+        pixels = np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
+        return captions @ unit(network(pixels=pixels[None])[0])
+
+
+def _caption_vectors(checkpoint: Checkpoint) -> Floats:
+    """Made once, so that later runs need neither the text tower nor PyTorch."""
+    key = hashlib.sha256(repr(CAPTIONS).encode()).hexdigest()[:16]
+    path = cache_folder() / "models" / f"{checkpoint.fingerprint}-captions-{key}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return np.asarray(np.load(path))
+
+    from crossfix.encoders.siglip import caption_vectors
+
+    log.info("Reading the prompts with %s, once.", checkpoint.name)
+    vectors = caption_vectors(checkpoint.folder(), CAPTIONS)
+    with replacing(path) as scratch:
+        np.save(scratch, vectors)
+    return vectors
