@@ -3,7 +3,7 @@
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from logging import getLogger
 from typing import TypeVar
@@ -26,7 +26,7 @@ def cores() -> int:
 
 def each(job: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterator[Outcome]:
     """`job` of every item, in order. One item a core, and only a few results held at a time."""
-    outcomes = _in_threads(job, items)
+    outcomes = on_cores(job, items)
     return progress(outcomes, len(items), label) if len(items) > 1 else outcomes
 
 
@@ -46,13 +46,24 @@ def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
             logged = time.monotonic()
 
 
-def _in_threads(job: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def on_cores(job: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
     """Each thread sums on one core, so an outcome is the same to the bit in any batch."""
+    with threadpool_limits(1, user_api="blas"):
+        yield from in_threads(job, items, cores(), ahead=4 * cores())
+
+
+def in_threads(
+    job: Callable[[Item], Outcome], items: Iterable[Item], threads: int, *, ahead: int
+) -> Generator[Outcome, None, None]:
+    """`job` of every item, in order, at most `ahead` items before the one that is asked for."""
     running: deque[Future[Outcome]] = deque()
-    with threadpool_limits(1, user_api="blas"), ThreadPoolExecutor(cores()) as pool:
+    pool = ThreadPoolExecutor(threads)
+    try:
         for item in items:
             running.append(pool.submit(job, item))
-            if len(running) > 4 * cores():
+            if len(running) > ahead:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

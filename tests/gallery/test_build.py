@@ -97,7 +97,7 @@ def test_a_killed_build_does_not_open_and_resumes(town, tmp_path, encoded, town_
     folder = tmp_path / "gallery"
     script = (
         "import sys, time; from crossfix import Gallery; from crossfix.gallery import encode;"
-        "encode._SAVE_EVERY = 0; encode._VIEWS_FOR_CODEBOOK = 8;"
+        "encode._SAVE_EVERY = 0; encode.VIEWS_FOR_CODEBOOK = 8;"
         "Gallery.build(sys.argv[1], street=sys.argv[2])"
     )
     with subprocess.Popen([sys.executable, "-c", script, folder, town / "street.csv"]) as process:
@@ -108,7 +108,7 @@ def test_a_killed_build_does_not_open_and_resumes(town, tmp_path, encoded, town_
     with pytest.raises(GalleryError, match="unfinished"):
         Gallery.open(folder)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(encode, "_VIEWS_FOR_CODEBOOK", 8)
+        patch.setattr(encode, "VIEWS_FOR_CODEBOOK", 8)
         assert Gallery.build(folder, street=town / "street.csv").info().views == 96
     assert 0 < len(encoded) == 96 - saved < 96
 

@@ -23,6 +23,6 @@ def test_packing_keeps_the_cells_and_most_of_each_feature(seed, width, count):
 @pytest.mark.parametrize("count", [3, 40])
 def test_a_part_of_a_view_finds_that_view(count):
     views = np.random.default_rng(0).standard_normal((count, 192, 32)).astype("f")
-    vlad = Vlad.fit(views)
+    vlad = Vlad.fit(views, np.asarray)
     similarities = vlad.vectors(views[:, :120]) @ vlad.vectors(views).T
     assert similarities.argmax(axis=1).tolist() == list(range(count))

@@ -7,26 +7,31 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
+from PIL import Image
 
 from crossfix.api.results import Results
 from crossfix.arrays import Floats, Mask
 from crossfix.choices import Recipe, Runtime
 from crossfix.encoders.model import Model
 from crossfix.errors import CrossfixError, GalleryError, ImageError, PositionError
+from crossfix.gallery.coverage import MOST_CELLS, Coverage
+from crossfix.gallery.imagery import is_whole_circle, open_copy
 from crossfix.gallery.info import GalleryInfo, describe
-from crossfix.gallery.store import Store
-from crossfix.geo import Position, parse_distance, parse_position
+from crossfix.gallery.store import Kind, Reference, Store
+from crossfix.geo import Position, parse_distance, parse_position, to_xyz
 from crossfix.images.read import find_images
 from crossfix.locate.batch import batch_offsets, check_size
 from crossfix.locate.candidates import candidates
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.locator import Locator
 from crossfix.locate.photo import Photo, PhotoLike
+from crossfix.locate.places import nearby
 from crossfix.locate.results import Result
 from crossfix.work import each, log
 
 if TYPE_CHECKING:
     from crossfix.evaluation.scoring import Evaluation
+    from crossfix.geo.area import Area
     from crossfix.training.adapt import Adaptation
 
 MOST_CANDIDATES = 100
@@ -64,7 +69,7 @@ class Gallery:
         runtime: Runtime | str = Runtime.AUTO,
     ) -> "Gallery":
         """Build a gallery, add to one, or resume a build. GeoTIFFs are cut to `ground_size`."""
-        from crossfix.gallery.build import build
+        from crossfix.gallery.build import fill, model_of, writing
         from crossfix.sources.aerial import aerial_pictures
         from crossfix.sources.local import local_pictures
 
@@ -73,16 +78,13 @@ class Gallery:
                 "There is no imagery to build from: give --street, --aerial or both."
             )
         side = parse_distance(str(ground_size))
-        build(
-            Path(path),
-            local_pictures(Path(street)) if street else [],
-            lambda places: (
-                aerial_pictures(Path(aerial), places, ground_size=side) if aerial else []
-            ),
-            model=model,
-            recipe=Recipe(recipe) if recipe else None,
-            runtime=Runtime(runtime),
-        )
+        pictures = local_pictures(Path(street)) if street else []
+        with writing(Path(path)) as store:
+            places = [one.position for one in store.references() if one.kind == "street"]
+            places += [one.position for one in pictures]
+            tiles = aerial_pictures(Path(aerial), places, ground_size=side) if aerial else []
+            chosen = model_of(store, model, Recipe(recipe) if recipe else None)
+            fill(store, chosen, pictures, tiles, Runtime(runtime))
         return cls.open(path, runtime=runtime)
 
     def adapt(self, *, seed: int = 0) -> "Adaptation":
@@ -101,16 +103,37 @@ class Gallery:
     def info(self) -> GalleryInfo:
         return describe(self.store, self.model)
 
+    def coverage(self, area: "Area | None" = None, *, most_cells: int = MOST_CELLS) -> Coverage:
+        """Where it has imagery, and how old."""
+        images = self.store.catalogue()
+        inside = images if area is None else images[area.contains(images["lat"], images["lon"])]
+        return Coverage.of(inside, most_cells)
+
+    def nearest(self, position: Position, kind: Kind, within: float = 50) -> Reference | None:
+        """The street image or aerial tile that lies nearest, if any is `within` so many metres."""
+        index = self.locator.street if kind == "street" else self.locator.aerial
+        rows, away = nearby(index.xyz, to_xyz(position.lat, position.lon), within)
+        ids = index.references[rows[np.argsort(away)[:1]]]
+        return next(iter(self.store.references_by_id(ids)), None)
+
+    def picture(self, reference: Reference, yaw: float | None = None) -> Image.Image:
+        """The whole image, or the view of a panorama at `yaw`."""
+        return open_copy(self.store, reference.key, yaw)
+
+    def is_panorama(self, reference: Reference) -> bool:
+        return is_whole_circle(self.store, reference.key)
+
     def locate(
         self,
         photo: PhotoLike,
         *,
         near: Position | str | None = None,
         within: float | str | None = None,
+        area: "Area | str | Path | None" = None,
         top: int = 10,
     ) -> Result:
         """The best places for one photo. `within` is metres, or text such as "2km"."""
-        allowed = self._allowed(near, within, top)
+        allowed = self._allowed(near, within, area, top)
         [found] = each(lambda one: self._search(Photo.read(one), allowed), [photo], "")
         return self._result(found, top)
 
@@ -120,6 +143,7 @@ class Gallery:
         *,
         near: Position | str | None = None,
         within: float | str | None = None,
+        area: "Area | str | Path | None" = None,
         top: int = 10,
         sinkhorn: bool = False,
     ) -> Results:
@@ -127,7 +151,7 @@ class Gallery:
 
         With `sinkhorn`, the photos compete for places, so each result depends on the others.
         """
-        allowed, given, skipped = self._allowed(near, within, top), _expanded(photos), []
+        allowed, given, skipped = self._allowed(near, within, area, top), _expanded(photos), []
 
         def search(photo: PhotoLike) -> _Found | ImageError:
             try:
@@ -160,9 +184,21 @@ class Gallery:
 
         return on_photos(self.locator, Path(photos), parse_distance(str(radius)))
 
-    def _allowed(self, near: Position | str | None, within: float | str | None, top: int) -> Mask:
+    def _allowed(
+        self,
+        near: Position | str | None,
+        within: float | str | None,
+        area: "Area | str | Path | None",
+        top: int,
+    ) -> Mask:
         if not 1 <= top <= MOST_CANDIDATES:
             raise CrossfixError(f"Cannot list {top} candidates: ask for 1 to {MOST_CANDIDATES}.")
+        if area is not None:
+            from crossfix.geo.area import Area
+
+            if near is not None:
+                raise PositionError("Both 'near' and 'area' say where to search: give only one.")
+            return self.locator.rows_in(Area.parse(area, within))
         if near is None:
             if within is not None:
                 raise PositionError("'within' has no centre: give a position as 'near' too.")

@@ -1,13 +1,18 @@
 from dataclasses import fields
+from datetime import date
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import crossfix
 from crossfix.choices import Runtime
+from crossfix.cli import options
 from crossfix.cli.display import print_table
 from crossfix.cli.options import GalleryPath, ModelOption, RecipeOption, RuntimeOption
+
+if TYPE_CHECKING:
+    from crossfix.gallery.info import GalleryInfo
 
 app = typer.Typer(help="Build and inspect galleries.", no_args_is_help=True)
 
@@ -38,7 +43,7 @@ def build(
     runtime: RuntimeOption = Runtime.AUTO,
 ) -> None:
     """Build a gallery, add to one, or resume a build."""
-    crossfix.Gallery.build(
+    built = crossfix.Gallery.build(
         gallery,
         street=street,
         aerial=aerial,
@@ -47,7 +52,7 @@ def build(
         recipe=recipe,
         runtime=runtime,
     )
-    info(gallery)
+    _print_info(built.info())
 
 
 @app.command()
@@ -64,10 +69,28 @@ def adapt(
 
 
 @app.command()
-def info(gallery: GalleryPath) -> None:
-    """Show what a gallery holds."""
-    held = crossfix.Gallery.open(gallery).info()
+def info(
+    gallery: GalleryPath,
+    output: Annotated[
+        Path | None, options.output("Write the coverage map as .png, .pdf or .geojson.")
+    ] = None,
+) -> None:
+    """Show what a gallery holds, and map where it has imagery and how old."""
+    from crossfix.report.coverage_map import LEGEND, save_map, text_map
+
+    opened = crossfix.Gallery.open(gallery)
+    _print_info(opened.info())
+    coverage = opened.coverage()
+    if output:
+        return save_map(coverage, output)
+    for kind, layer in coverage.layers.items():
+        print(f"\n{kind.capitalize()} coverage ({LEGEND})")
+        print(*text_map(coverage, layer, date.today()), sep="\n")
+    return None
+
+
+def _print_info(held: "GalleryInfo") -> None:
     values = {field.name: getattr(held, field.name) for field in fields(held)}
     more = f" and {len(held.credits) - 5} more" if len(held.credits) > 5 else ""
     values["credits"] = "; ".join(held.credits[:5]) + more or "none given"
-    print_table((name.replace("_", " "), value) for name, value in values.items())
+    print_table((name.replace("_", " "), one) for name, one in values.items() if one is not None)

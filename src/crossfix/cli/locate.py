@@ -32,6 +32,7 @@ def locate(
         str | None,
         typer.Option(metavar="DISTANCE", help="How far from --near, such as 500m. Default: 2km."),
     ] = None,
+    area: options.AreaOption = None,
     top: Annotated[int, typer.Option(help="How many places to list for each photo.")] = 10,
     sinkhorn: Annotated[
         bool, typer.Option("--sinkhorn", help="Let the photos of this batch compete for places.")
@@ -60,7 +61,9 @@ def locate(
         raise CrossfixError("--judge-model names no server: give its URL as --judge too.")
     asked = crossfix.open_judge(judge, model=judge_model) if judge else None
     opened = crossfix.Gallery.open(gallery, runtime=runtime)
-    results = opened.locate_all(photos, near=near, within=within, top=top, sinkhorn=sinkhorn)
+    results = opened.locate_all(
+        photos, near=near, within=within, area=area, top=top, sinkhorn=sinkhorn
+    )
     if asked:
         results = results.judged(asked)
     if output:

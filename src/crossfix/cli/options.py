@@ -11,6 +11,15 @@ TRIPLETS = "A table with photo, street, aerial, lat and lon, or a folder with VG
 SPLIT_BY = "What keeps the sets apart, where the triplets name no split."
 
 GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
+AreaOption = Annotated[
+    str | None,
+    typer.Option(
+        "--area",
+        metavar="AREA",
+        help="Only here: west,south,east,north, a vector file, or a position and radius such as "
+        "26.64,-81.87,2km.",
+    ),
+]
 ModelOption = Annotated[
     str | None,
     typer.Option(

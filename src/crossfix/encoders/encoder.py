@@ -41,6 +41,10 @@ class Encoder:
         self._networks: dict[Reading, Network] = {}
         self._loading = Lock()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Sent to another process, it loads its network once there."""
+        return _of_this_process, (self.checkpoint, self.runtime)
+
     def patches(self, image: Image.Image, count: int) -> Patches:
         """The `count` patches with the most upright edges. Sky and road mostly drop out."""
         grid = _grid(image.size)
@@ -67,6 +71,13 @@ class Encoder:
             if reading not in self._networks:
                 self._networks[reading] = load(self.checkpoint, reading, self.runtime)
             return self._networks[reading]
+
+
+_received: dict[tuple[str, Runtime], Encoder] = {}
+
+
+def _of_this_process(checkpoint: Checkpoint, runtime: Runtime) -> Encoder:
+    return _received.setdefault((checkpoint.fingerprint, runtime), Encoder(checkpoint, runtime))
 
 
 def _grid(size: tuple[int, int]) -> tuple[int, int]:

@@ -1,7 +1,7 @@
 """Build a gallery, or add to one."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,30 +11,14 @@ from crossfix.choices import Recipe, Runtime
 from crossfix.encoders.describer import Describer
 from crossfix.encoders.model import Model
 from crossfix.errors import GalleryError
-from crossfix.gallery.encode import encode_patches, encode_vectors
-from crossfix.gallery.imagery import copy_pictures
+from crossfix.gallery.encode import PatchEncoding, VectorEncoding, Workers
 from crossfix.gallery.index import Index, link
-from crossfix.gallery.store import DATABASE, Reference, Store
-from crossfix.geo import Position
+from crossfix.gallery.intake import Intake
+from crossfix.gallery.store import DATABASE, Kind, Reference, Store
 from crossfix.sources.picture import Picture
+from crossfix.work import on_cores
 
 FEWEST_IMAGES = 3
-
-
-def build(
-    folder: Path,
-    street: Sequence[Picture],
-    aerial: Callable[[list[Position]], Sequence[Picture]],
-    *,
-    model: str | Path | None = None,
-    recipe: Recipe | None = None,
-    runtime: Runtime = Runtime.AUTO,
-) -> None:
-    """`aerial` gives the tiles for the gallery's street positions."""
-    with writing(folder) as store:
-        known = [one.position for one in store.references() if one.kind == "street"]
-        tiles = aerial([*known, *(picture.position for picture in street)])
-        fill(store, _model(store, model, recipe), street, tiles, runtime)
 
 
 def fill(
@@ -44,31 +28,43 @@ def fill(
     aerial: Sequence[Picture],
     runtime: Runtime,
     fewest: int = FEWEST_IMAGES,
+    workers: Workers = on_cores,
 ) -> None:
     """Until it ends, readers see the gallery as it was. Run it again to resume."""
-    earlier, settings = store.references(), store.settings()
-    given = copy_pictures(store, street, "street") + copy_pictures(store, aerial, "aerial")
-    references = _merged(earlier, given)
-    if len(references) < fewest or ((street or aerial) and not given):
+    earlier, saved = store.references(), model.save(store.folder)
+    if not earlier:
+        store.set(model=saved)
+    model = Model.load(saved, store.folder)  # from the gallery's folder, which every worker sees
+    describer = Describer(model, runtime)
+    encodings: dict[Kind, PatchEncoding | VectorEncoding] = {
+        "street": VectorEncoding(store, model.street, describer, "street")
+        if model.recipe == Recipe.PAPER
+        else PatchEncoding(store, model.street, describer),
+        "aerial": VectorEncoding(store, model.aerial, describer, "aerial"),
+    }
+    held: dict[Kind, list[Reference]] = {}
+    for kind, pictures in zip(encodings, (street, aerial), strict=True):
+        if pictures or any(one.kind == kind for one in earlier):
+            intake = Intake(store, kind, earlier)
+            with closing(intake.keys(pictures)) as keys:
+                encodings[kind].encode(keys, workers)
+            held[kind] = intake.references
+    references = [one for some in held.values() for one in some]
+    if len(references) < fewest:
         raise GalleryError(
-            f"Only {len(given)} images could be used, and a gallery needs {fewest}: add more, "
+            f"Only {len(references)} images could be used, and a gallery needs {fewest}: add more, "
             "or mend those named above."
         )
-    saved = model.save(store.folder)
-    if references == earlier and saved == settings["model"] and not settings["building"]:
+    settings = store.settings()
+    if set(references) == set(earlier) and saved == settings["model"] and not settings["building"]:
         return
-    store.set(building=True, model=settings["model"] if earlier else saved)
-    describer = Describer(model, runtime)
-    encode_street = encode_vectors if model.recipe == Recipe.PAPER else encode_patches
+
     bases: list[str] = []
     bundles: dict[str, Arrays] = {}
-    for kind, encode in ("street", encode_street), ("aerial", encode_vectors):
-        if chosen := [reference for reference in references if reference.kind == kind]:
-            basis, made = encode(store, chosen, getattr(model, kind), describer)
-            bases, bundles = [*bases, basis], bundles | made
-    bundles["links"] = link(
-        *(Index.load(bundles.get(kind, {})).xyz for kind in ("street", "aerial"))
-    )
+    for kind, some in held.items():
+        basis, made = encodings[kind].index(some)
+        bases, bundles = [*bases, basis], bundles | made
+    bundles["links"] = link(*(Index.load(bundles.get(kind, {})).xyz for kind in encodings))
     store.publish(references, bundles, bases, model=saved, building=False, built=True)
 
 
@@ -85,10 +81,10 @@ def writing(folder: Path) -> Iterator[Store]:
         raise GalleryError(f"{folder} is being built by another process: wait for it.") from None
 
 
-def _model(store: Store, name: str | Path | None, recipe: Recipe | None) -> Model:
+def model_of(store: Store, name: str | Path | None, recipe: Recipe | None) -> Model:
     """The gallery's own model, or the one asked for if it has none yet."""
     settings = store.settings()
-    if "model" not in settings:
+    if not settings.get("built") and not settings.get("building"):
         return Model.find(name, recipe)
     model = Model.load(settings["model"], store.folder)
     origin = model.provenance.get("adapted_from", model.fingerprint)
@@ -99,11 +95,3 @@ def _model(store: Store, name: str | Path | None, recipe: Recipe | None) -> Mode
             "out, or name a new folder."
         )
     return model
-
-
-def _merged(earlier: list[Reference], given: list[Reference]) -> list[Reference]:
-    """An image that is given again takes its new position and credit."""
-    again = {(reference.kind, reference.key) for reference in given}
-    kept = [reference for reference in earlier if (reference.kind, reference.key) not in again]
-    by_id = {reference.id: reference for reference in [*kept, *given]}
-    return [by_id[one] for one in sorted(by_id)]

@@ -1,9 +1,10 @@
-"""Encode the images that are new, and index them all."""
+"""Encode the images that are new, as they arrive, and index them all."""
 
 import io
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import chain, islice
 
 import numpy as np
 
@@ -14,107 +15,138 @@ from crossfix.encoders.heads import embed
 from crossfix.encoders.model import Branch
 from crossfix.gallery import imagery
 from crossfix.gallery.codebook import Codebook, unpack
-from crossfix.gallery.index import Index
-from crossfix.gallery.store import Reference, Store, View
+from crossfix.gallery.index import write_index
+from crossfix.gallery.store import Kind, Reference, Store, View
 from crossfix.gallery.vlad import Vlad
-from crossfix.work import each
+from crossfix.work import on_cores
 
-_VIEWS_FOR_CODEBOOK = 256
+VIEWS_FOR_CODEBOOK = 256
 _VIEWS_FOR_VLAD = 2048
 _SAVE_EVERY = 2  # seconds
 
-Encoded = tuple[str, dict[str, Arrays]]  # the basis of the views, and the bundles to publish
+Image = tuple[str, list[View]]  # by its key
+Workers = Callable[[Callable[[str], Image], Iterable[str]], Iterator[Image]]  # a map, in any order
 
 
-def encode_patches(
-    store: Store, references: Sequence[Reference], branch: Branch, describer: Describer
-) -> Encoded:
+@dataclass
+class PatchEncoding:
     """Street images under the default recipe. A trained head is their codebook."""
 
-    def patches(key: str) -> dict[float | None, Patches]:
-        return {yaw: describer.view(view) for yaw, view in imagery.views(store, key).items()}
+    store: Store
+    branch: Branch
+    describer: Describer
 
-    def packed(key: str) -> list[View]:
-        views = sample.pop(key, None) or patches(key)
-        return [View(yaw, codebook.pack(view)) for yaw, view in views.items()]
+    def encode(self, keys: Iterator[str], workers: Workers) -> None:
+        fitted = self.branch.head or self._saved_codebook()
+        if not self.branch.head and fitted.get("views", 0) < VIEWS_FOR_CODEBOOK:
+            # One that was fitted on few views is replaced once the gallery has doubled.
+            doubled = 2 * int(fitted.get("images", 0))
+            first = list(islice(keys, max(doubled, VIEWS_FOR_CODEBOOK)))
+            keys = chain(first, keys)
+            if len(first) >= doubled:
+                self._learn_codebook(first)
+        codebook = self._codebook()
+        _encode_new(
+            self.store,
+            keys,
+            codebook.basis,
+            lambda key: (key, _packed(self._patches(key), codebook)),
+            workers,
+        )
 
-    keys = _keys(references)
-    sample: dict[str, dict[float | None, Patches]] = {}
-    fitted = branch.head or store.arrays("next codebook") or store.arrays("codebook")
-    if not branch.head and _needs_codebook(fitted, keys):
-        wanted = _first_views(store, keys)
-        sample = dict(zip(wanted, each(patches, wanted, "Learning the area"), strict=True))
+    def index(self, references: Sequence[Reference]) -> tuple[str, dict[str, Arrays]]:
+        """The basis of the views, and the bundles to publish."""
+        basis = self._codebook().basis
+        ids = self.store.view_ids(basis)
+        views = [view for key in sorted({one.key for one in references}) for view in ids[key]]
+        chosen = self.store.views_by_id(views[at] for at in spread(len(views), _VIEWS_FOR_VLAD))
+        vlad = Vlad.fit(chosen, _features)
+        index = write_index(
+            self.store, references, basis, lambda some: vlad.vectors(map(_features, some))[:, None]
+        )
+        fitted = self.branch.head or self._saved_codebook()
+        return basis, {"codebook": fitted, "vlad": asdict(vlad), "street": index}
+
+    def _saved_codebook(self) -> Arrays:
+        unpublished, published = self.store.bundles("next codebook", "codebook")
+        return unpublished or published
+
+    def _codebook(self) -> Codebook:
+        fitted = self.branch.head or self._saved_codebook()
+        return Codebook(fitted["mean"], fitted["projection"])
+
+    def _patches(self, key: str) -> dict[float | None, Patches]:
+        views = imagery.views(self.store, key)
+        return {yaw: self.describer.view(view) for yaw, view in views.items()}
+
+    def _learn_codebook(self, keys: Sequence[str]) -> None:
+        """From as many of the images as give enough views, which are then saved as well."""
+        counts = np.cumsum([len(imagery.yaws(self.store, key)) for key in keys])
+        keys = sorted(keys[: int(np.searchsorted(counts, VIEWS_FOR_CODEBOOK)) + 1])
+        sample = dict(zip(keys, on_cores(self._patches, keys), strict=True))
         features = [view.features for views in sample.values() for view in views.values()]
-        fitted = asdict(Codebook.fit(np.concatenate(features)))
-        fitted |= {"images": np.array(len(sample)), "views": np.array(len(features))}
-        store.add_arrays("next codebook", fitted)
-    codebook = Codebook(fitted["mean"], fitted["projection"])
-    _encode_new(store, keys, codebook.basis, packed)
-
-    ids = store.view_ids(codebook.basis)
-    views = np.array([view for key in keys for view in ids[key]])
-    chosen = store.views_by_id(views[spread(len(views), _VIEWS_FOR_VLAD)])
-    vlad = Vlad.fit([unpack(view.features).features for view in chosen])
-    index = Index.build(
-        store,
-        references,
-        codebook.basis,
-        lambda views: vlad.vectors([unpack(view.features).features for view in views]),
-    )
-    return codebook.basis, {"codebook": fitted, "vlad": asdict(vlad), "street": asdict(index)}
+        codebook = Codebook.fit(np.concatenate(features))
+        sizes = {"images": np.array(len(sample)), "views": np.array(len(features))}
+        self.store.add_arrays("next codebook", asdict(codebook) | sizes)
+        images = [(key, _packed(views, codebook)) for key, views in sample.items()]
+        self.store.add_views(codebook.basis, images)
 
 
-def encode_vectors(
-    store: Store, references: Sequence[Reference], branch: Branch, describer: Describer
-) -> Encoded:
+@dataclass
+class VectorEncoding:
     """Aerial tiles, or street images under the paper's recipe."""
-    kind = references[0].kind
 
-    def described(key: str) -> list[View]:
-        image, is_panorama = imagery.open_copy(store, key), imagery.is_whole_circle(store, key)
-        if kind == "aerial":
-            vectors = describer.tile(image)
+    store: Store
+    branch: Branch
+    describer: Describer
+    kind: Kind
+
+    @property
+    def _basis(self) -> str:
+        return f"{self.kind}-{self.branch.fingerprint}"
+
+    def encode(self, keys: Iterator[str], workers: Workers) -> None:
+        _encode_new(self.store, keys, self._basis, self._described, workers)
+
+    def index(self, references: Sequence[Reference]) -> tuple[str, dict[str, Arrays]]:
+        # The paper's fusion standardises over all scores, so it needs every one.
+        exact = self.describer.is_paper
+        index = write_index(self.store, references, self._basis, self._embedded, always_exact=exact)
+        return self._basis, {self.kind: index}
+
+    def _described(self, key: str) -> Image:
+        image = imagery.open_copy(self.store, key)
+        if self.kind == "aerial":
+            vectors = self.describer.tile(image)
         else:
-            vectors = describer.whole(image, is_panorama=is_panorama)
+            is_panorama = imagery.is_whole_circle(self.store, key)
+            vectors = self.describer.whole(image, is_panorama=is_panorama)
         np.save(features := io.BytesIO(), vectors.astype(np.float16))
-        return [View(None, features.getvalue())]
+        return key, [View(None, features.getvalue())]
 
-    def embedded(views: list[View]) -> Floats:
+    def _embedded(self, views: list[View]) -> Floats:
         vectors = np.stack([np.load(io.BytesIO(view.features)) for view in views], dtype=np.float32)
-        return embed(branch.head, "reference", vectors)
-
-    basis = f"{kind}-{branch.fingerprint}"
-    _encode_new(store, _keys(references), basis, described)
-    return basis, {kind: asdict(Index.build(store, references, basis, embedded))}
+        return embed(self.branch.head, "reference", vectors)
 
 
-def _keys(references: Sequence[Reference]) -> list[str]:
-    """They are hashes, so the first few are a fair sample."""
-    return sorted({reference.key for reference in references})
+def _features(view: View) -> Floats:
+    return unpack(view.features).features
 
 
-def _needs_codebook(fitted: Arrays, keys: Sequence[str]) -> bool:
-    """One that was fitted on few views is replaced once the gallery has doubled."""
-    return not fitted or bool(
-        fitted["views"] < _VIEWS_FOR_CODEBOOK and len(keys) >= 2 * fitted["images"]
-    )
-
-
-def _first_views(store: Store, keys: Sequence[str]) -> Sequence[str]:
-    """As many of the images as give enough views to fit a codebook."""
-    counts = [len(imagery.yaws(store, key)) for key in keys[:_VIEWS_FOR_CODEBOOK]]
-    return keys[: int(np.searchsorted(np.cumsum(counts), _VIEWS_FOR_CODEBOOK)) + 1]
+def _packed(views: dict[float | None, Patches], codebook: Codebook) -> list[View]:
+    return [View(yaw, codebook.pack(view)) for yaw, view in views.items()]
 
 
 def _encode_new(
-    store: Store, keys: Sequence[str], basis: str, encode: Callable[[str], list[View]]
+    store: Store, keys: Iterable[str], basis: str, encode: Callable[[str], Image], workers: Workers
 ) -> None:
-    done = store.view_ids(basis)
-    new = [key for key in keys if key not in done]
+    done = set(store.view_ids(basis))
     unsaved, saved_at = [], time.monotonic()
-    for image in zip(new, each(encode, new, "Encoding"), strict=True):
-        unsaved.append(image)
-        if time.monotonic() - saved_at > _SAVE_EVERY:
-            store.add_views(basis, unsaved)
-            unsaved, saved_at = [], time.monotonic()
-    store.add_views(basis, unsaved)
+    try:
+        for image in workers(encode, (key for key in keys if key not in done)):
+            unsaved.append(image)
+            if time.monotonic() - saved_at > _SAVE_EVERY:
+                store.add_views(basis, unsaved)
+                unsaved, saved_at = [], time.monotonic()
+    finally:
+        store.add_views(basis, unsaved)

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 
 from PIL import Image
 
-from crossfix.errors import ImageError
 from crossfix.files import replacing
 from crossfix.gallery.store import Kind, Reference, Store
 from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import open_image, read_image
 from crossfix.sources.picture import Picture
-from crossfix.work import each, log
 
 VIEW_FOV = 80  # degrees
 YAWS = range(0, 360, 45)
@@ -21,20 +19,24 @@ _PANORAMA_SIZE = 2048, 1024
 _PANORAMA = b"360"  # the JPEG comment of a copy that is one
 
 
-def copy_pictures(store: Store, pictures: Sequence[Picture], kind: Kind) -> list[Reference]:
-    """Copy what is new, upright and without metadata. Unreadable pictures get a warning."""
+def copy_picture(store: Store, picture: Picture, kind: Kind) -> Reference:
+    """Copy it, upright and without metadata. What is there already is not downloaded again."""
+    panorama = picture.panorama if kind == "street" else False
+    content = None if picture.download else picture.read()
+    key = _key(picture.download.encode() if content is None else content, panorama)
+    if not (path := store.image_path(key)).exists():
+        image = read_image(content or picture.read(), at_least=_PANORAMA_SIZE[1])
+        panorama = is_panorama(image) if panorama is None else panorama
+        image.thumbnail(_PANORAMA_SIZE if panorama else _FLAT_SIZE)
+        with replacing(path) as scratch:
+            image.save(scratch, quality=90, comment=_PANORAMA if panorama else b"")
+    details = picture.heading, picture.source, picture.credit, picture.licence, picture.date
+    return Reference(kind, key, picture.position.lat, picture.position.lon, *details)
 
-    def copy(picture: Picture) -> Reference | None:
-        try:
-            key = _copy(store, picture.read(), picture.panorama if kind == "street" else False)
-        except ImageError as error:
-            log.warning("%s skipped: %s", picture.source, error)
-            return None
-        at = picture.position
-        details = picture.heading, picture.source, picture.credit, picture.licence, picture.date
-        return Reference(kind, key, at.lat, at.lon, *details)
 
-    return [reference for reference in each(copy, pictures, f"Reading {kind} images") if reference]
+def is_downloaded(store: Store, picture: Picture, kind: Kind) -> bool:
+    key = _key(picture.download.encode(), picture.panorama if kind == "street" else False)
+    return bool(picture.download) and store.image_path(key).exists()
 
 
 def is_whole_circle(store: Store, key: str) -> bool:
@@ -61,12 +63,5 @@ def view_of(image: Image.Image, yaw: float | None) -> Image.Image:
     return image if yaw is None else perspective(image, yaw=yaw, fov=VIEW_FOV, size=_VIEW_SIZE)
 
 
-def _copy(store: Store, content: bytes, panorama: bool | None) -> str:
-    key = hashlib.sha256(content + str(panorama).encode()).hexdigest()[:32]
-    if not (path := store.image_path(key)).exists():
-        image = read_image(content, at_least=_PANORAMA_SIZE[1])
-        panorama = is_panorama(image) if panorama is None else panorama
-        image.thumbnail(_PANORAMA_SIZE if panorama else _FLAT_SIZE)
-        with replacing(path) as scratch:
-            image.save(scratch, quality=90, comment=_PANORAMA if panorama else b"")
-    return key
+def _key(content: bytes, panorama: bool | None) -> str:
+    return hashlib.sha256(content + str(panorama).encode()).hexdigest()[:32]

@@ -7,10 +7,11 @@ import numpy as np
 
 from crossfix.arrays import Arrays, Floats, Ints
 from crossfix.gallery.store import Reference, Store, View
+from crossfix.gallery.vectors import write_vectors
 from crossfix.geo import to_xyz
 from crossfix.work import each
 
-_CHUNK = 128  # views read at a time
+_CHUNK = 64  # views read at a time
 _SAME_PLACE = 5  # metres
 _TILE_REACH = 50  # metres from a tile's centre within which it shows a street view's place
 
@@ -22,38 +23,37 @@ class Index:
     views: Ints
     references: Ints
     xyz: Floats
-    vectors: Floats
 
     def __len__(self) -> int:
         return len(self.views)
 
     @classmethod
-    def build(
-        cls,
-        store: Store,
-        references: Sequence[Reference],
-        basis: str,
-        vectors: Callable[[list[View]], Floats],
-    ) -> "Index":
-        ids = store.view_ids(basis)
-        owners = [reference for reference in references for _ in ids[reference.key]]
-        views = np.array([view for reference in references for view in ids[reference.key]])
-        chunks = [views[start : start + _CHUNK] for start in range(0, len(views), _CHUNK)]
-        parts = each(
-            lambda chunk: vectors(store.views_by_id(chunk)).astype(np.float16), chunks, "Indexing"
-        )
-        return cls(
-            views,
-            np.array([owner.id for owner in owners]),
-            to_xyz([owner.lat for owner in owners], [owner.lon for owner in owners]),
-            np.concatenate(list(parts)),
-        )
+    def load(cls, bundle: Arrays) -> "Index":
+        if not bundle:
+            return cls(np.empty(0, int), np.empty(0, int), np.empty((0, 3)))
+        return cls(bundle["views"], bundle["references"], bundle["xyz"])
 
-    @classmethod
-    def load(cls, arrays: Arrays) -> "Index":
-        if not arrays:
-            return cls(np.empty(0, int), np.empty(0, int), np.empty((0, 3)), np.empty((0, 0)))
-        return cls(**{**arrays, "vectors": arrays["vectors"].astype(np.float32)})
+
+def write_index(
+    store: Store,
+    references: Sequence[Reference],
+    basis: str,
+    vectors: Callable[[list[View]], Floats],
+    *,
+    always_exact: bool = False,
+) -> Arrays:
+    """The bundle to publish. `vectors` gives one or more for each view."""
+    ids = store.view_ids(basis)
+    owners = [reference for reference in references for _ in ids[reference.key]]
+    views = np.array([view for reference in references for view in ids[reference.key]])
+    chunks = [views[start : start + _CHUNK] for start in range(0, len(views), _CHUNK)]
+    parts = each(lambda chunk: vectors(store.views_by_id(chunk)), chunks, "Indexing")
+    return {
+        "views": views,
+        "references": np.array([owner.id for owner in owners]),
+        "xyz": to_xyz([owner.lat for owner in owners], [owner.lon for owner in owners]),
+        **write_vectors(store.index_folder, parts, always_exact=always_exact),
+    }
 
 
 def link(street: Floats, aerial: Floats) -> Arrays:

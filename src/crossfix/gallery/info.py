@@ -1,7 +1,12 @@
 """What a gallery holds."""
 
 from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
 
+import numpy as np
+
+from crossfix.arrays import Arrays
 from crossfix.encoders.model import Model
 from crossfix.gallery.store import FORMAT, Store
 from crossfix.geo import Position, distance, from_xyz, to_xyz
@@ -18,19 +23,21 @@ class GalleryInfo:
     street_images: int
     views: int
     bytes_per_view: int
+    search: str  # of street views: exact, or in a large gallery approximate
     aerial_tiles: int
+    oldest: date | None
+    newest: date | None
     centre: Position
     radius_m: int  # all imagery lies within this distance of the centre
     credits: list[str]
 
 
 def describe(store: Store, model: Model) -> GalleryInfo:
-    references, street = store.references(), store.arrays("street")
-    lats, lons = [one.lat for one in references], [one.lon for one in references]
+    images, [street] = store.catalogue(), store.bundles("street")
+    lats, lons = images["lat"], images["lon"]
     lat, lon = from_xyz(to_xyz(lats, lons).mean(axis=0))
-    credits = {", ".join(filter(None, (one.credit, one.licence))) for one in references}
-    view_bytes = sum(array[0].nbytes for array in street.values())
-    view_bytes += sum(len(view.features) for view in store.views_by_id(street.get("views", [])[:1]))
+    credits = [", ".join(filter(None, pair)) for pair in store.credits() if any(pair)]
+    dates = images["date"][~np.isnat(images["date"])]
     checkpoint = model.street.checkpoint
     return GalleryInfo(
         format=FORMAT,
@@ -39,11 +46,21 @@ def describe(store: Store, model: Model) -> GalleryInfo:
         revision=checkpoint.revision or checkpoint.fingerprint,
         model_licence=checkpoint.licence,
         training=model.provenance.get("training", "none"),
-        street_images=sum(one.kind == "street" for one in references),
+        street_images=int(images["is_street"].sum()),
         views=len(street.get("views", [])),
-        bytes_per_view=view_bytes,
-        aerial_tiles=sum(one.kind == "aerial" for one in references),
+        bytes_per_view=_bytes_per_view(store, street) if street else 0,
+        search="approximate" if street.get("approximate") else "exact",
+        aerial_tiles=int((~images["is_street"]).sum()),
+        oldest=dates.min().item() if len(dates) else None,
+        newest=dates.max().item() if len(dates) else None,
         centre=Position(lat=float(lat), lon=float(lon)),
         radius_m=round(float(distance(lat, lon, lats, lons).max())),
-        credits=sorted(credits - {""}),
+        credits=credits,
     )
+
+
+def _bytes_per_view(store: Store, index: Arrays) -> int:
+    row = sum(index[name][0].nbytes for name in ("views", "references", "xyz", "scales"))
+    files = store.index_folder.glob(f"{Path(str(index['file'])).stem}.*")
+    vectors = sum(path.stat().st_size for path in files) // len(index["views"])
+    return int(row + vectors + len(store.views_by_id(index["views"][:1])[0].features))

@@ -1,4 +1,4 @@
-"""A gallery's folder: copies of the images, and one SQLite file for everything else.
+"""A gallery's folder: copies of the images, the search vectors, and a SQLite file for the rest.
 
 Features are saved as they are made, keyed by content, so a build can resume. Readers see only
 what `publish` has written, which it does in one transaction at the very end.
@@ -9,12 +9,13 @@ import io
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from crossfix.arrays import Arrays
 from crossfix.errors import GalleryError
@@ -44,7 +45,7 @@ COMMIT;
 """
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reference:
     """One image of the gallery."""
 
@@ -82,6 +83,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
+        self.index_folder = self.folder / "index"
         if not (folder / DATABASE).is_file():
             raise GalleryError(
                 f"{folder} is not a gallery: make one with 'crossfix gallery build'."
@@ -116,6 +118,17 @@ class Store:
     def references(self) -> list[Reference]:
         return [Reference(*row[1:]) for row in self._rows("SELECT * FROM images ORDER BY id")]
 
+    def catalogue(self) -> NDArray[np.void]:
+        """Of each image: is_street, lat, lon and date. Far smaller than the references."""
+        columns = [("is_street", bool), ("lat", float), ("lon", float), ("date", "M8[D]")]
+        with self._transaction() as database:
+            rows = database.execute("SELECT kind = 'street', lat, lon, date FROM images")
+            return np.fromiter(rows, columns)
+
+    def credits(self) -> list[tuple[str, str]]:
+        """Each credit with its licence, the most used first."""
+        return self._rows("SELECT credit, licence FROM images GROUP BY 1, 2 ORDER BY count(*) DESC")
+
     def references_by_id(self, ids: Iterable[int]) -> list[Reference]:
         return [Reference(*row) for row in self._by_id("images", ids)]
 
@@ -133,14 +146,21 @@ class Store:
         rows = [(basis, key, view.yaw, view.features) for key, views in images for view in views]
         with self._transaction() as database:
             database.executemany("INSERT INTO views VALUES (NULL, ?, ?, ?, ?)", rows)
+            if rows:
+                _set(database, {"building": True})
 
-    def arrays(self, bundle: str) -> Arrays:
-        rows = self._rows("SELECT name, data FROM arrays WHERE bundle = ?", bundle)
-        return {name: np.load(io.BytesIO(data), allow_pickle=False) for name, data in rows}
+    def bundles(self, *names: str) -> list[Arrays]:
+        """Named arrays, all from the same build. A bundle that is absent is empty."""
+        found: dict[str, dict[str, NDArray[Any]]] = {name: {} for name in names}
+        query = "SELECT * FROM arrays WHERE bundle IN (SELECT value FROM json_each(?))"
+        for bundle, name, data in self._rows(query, json.dumps(names)):
+            found[bundle][name] = np.load(io.BytesIO(data), allow_pickle=False)
+        return list(found.values())
 
     def add_arrays(self, bundle: str, arrays: Arrays) -> None:
         with self._transaction() as database:
             _add_arrays(database, bundle, arrays)
+            _set(database, {"building": True})
 
     def publish(
         self,
@@ -149,7 +169,7 @@ class Store:
         bases: Iterable[str],
         **settings: object,
     ) -> None:
-        """Replace what readers see, and drop views that were encoded in any other way."""
+        """Replace what readers see, and drop the views and vectors that it does not use."""
         with self._transaction() as database:
             database.execute("DELETE FROM images")
             database.executemany(
@@ -164,6 +184,11 @@ class Store:
                 [json.dumps(list(bases))],
             )
             _set(database, settings)
+        used = {Path(str(arrays.get("file"))).stem for arrays in bundles.values()}
+        for path in self.index_folder.iterdir():
+            if path.stem not in used:
+                with suppress(PermissionError):  # Windows keeps a file that a reader has mapped
+                    path.unlink()
 
     def _by_id(self, table: Literal["images", "views"], ids: Iterable[int]) -> list[Any]:
         wanted = [int(one) for one in ids]

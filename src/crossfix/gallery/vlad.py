@@ -1,12 +1,15 @@
 """One vector for a view, from its patches: VLAD, partly whitened on the gallery."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
 from crossfix.arrays import Floats, Ints, cluster, memberships, unit
+
+View = TypeVar("View")
 
 DIMENSIONS = 512
 _CENTRES = 64
@@ -22,14 +25,14 @@ class Vlad:
     steps: Floats
 
     @classmethod
-    def fit(cls, views: Sequence[Floats]) -> "Vlad":
-        """`views` holds the patch features of each view of a sample."""
+    def fit(cls, views: Sequence[View], features: Callable[[View], Floats]) -> "Vlad":
+        """On a sample of views, whose patch `features` are unpacked one at a time."""
         each_view = max(1, _PATCHES_FOR_CENTRES // len(views))
         rng = np.random.default_rng(0)
-        patches = np.concatenate([rng.permutation(view)[:each_view] for view in views])
-        centres = cluster(patches, _CENTRES)
+        some = [rng.permutation(features(view))[:each_view].copy() for view in views]
+        centres = cluster(np.concatenate(some), _CENTRES)
 
-        residuals = np.stack([_residuals(view, centres) for view in views])
+        residuals = np.stack([_residuals(features(view), centres) for view in views])
         mean = residuals.mean(axis=0)
         residuals -= mean
         # There are fewer views than numbers in each, so the Gram matrix is the cheaper way in.
@@ -44,7 +47,7 @@ class Vlad:
     def projection(self) -> Floats:
         return self.weights * self.steps
 
-    def vectors(self, views: Sequence[Floats]) -> Floats:
+    def vectors(self, views: Iterable[Floats]) -> Floats:
         residuals = np.stack([_residuals(view, self.centres) for view in views])
         return unit((residuals - self.mean) @ self.projection)
 

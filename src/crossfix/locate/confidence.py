@@ -11,7 +11,7 @@ from crossfix.encoders.model import Model
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.fusion import SOFTNESS, UNEARNED
 from crossfix.locate.matching import Matches
-from crossfix.locate.places import Place, metres
+from crossfix.locate.places import Place, nearby
 from crossfix.locate.results import Verdict
 
 RIGHT_WITHIN = 50  # metres
@@ -55,10 +55,13 @@ def calibration_of(model: Model) -> Calibration:
 
 def clues(evidence: Evidence, xyz: Floats, place: Place) -> Floats:
     """How far the place leads, whether a second view backs it, and how its patches match."""
-    logits, away = evidence.logits, metres(xyz, place.xyz)
-    here, elsewhere = logits[away <= RIGHT_WITHIN], logits[away > RIGHT_WITHIN]
-    lead = _pooled(here) - _pooled(np.append(elsewhere, evidence.impostor))
-    far_rival = logits[away > 2 * RIGHT_WITHIN].max(initial=evidence.impostor)
+    rows, away = nearby(xyz, place.xyz, 2 * RIGHT_WITHIN)
+    others = np.append(evidence.logits, np.float32(evidence.impostor))
+    here = others[rows[away <= RIGHT_WITHIN]]
+    others[rows[away <= RIGHT_WITHIN]] = -np.inf
+    lead = _pooled(here) - _pooled(others)
+    others[rows] = -np.inf
+    far_rival = others.max()
     backing = np.sort(here[here > here.max() + UNEARNED / 2])[-2:][0] - far_rival
     leads = np.arcsinh([lead / SOFTNESS, backing / SOFTNESS])
     return np.concatenate([leads, _match_clues(evidence.matches.get(place.row))])

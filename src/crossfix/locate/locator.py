@@ -3,7 +3,7 @@
 A gallery's rows are its street views, followed by the aerial tiles that have no street view.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PIL import Image
@@ -15,12 +15,15 @@ from crossfix.encoders.model import Model
 from crossfix.errors import GalleryError
 from crossfix.gallery.index import Index
 from crossfix.gallery.store import Store
-from crossfix.geo import Position, to_xyz
+from crossfix.geo import Position, from_xyz, to_xyz
 from crossfix.locate.confidence import calibration_of
 from crossfix.locate.evidence import Evidence, Scores
 from crossfix.locate.fusion import fusion_of
 from crossfix.locate.places import BLEND, metres
 from crossfix.locate.search import PatchSearch, VectorSearch
+
+if TYPE_CHECKING:
+    from crossfix.geo.area import Area
 
 
 class Locator:
@@ -28,14 +31,18 @@ class Locator:
         self.store, self.describer = store, Describer(model, runtime)
         self.fusion, self.calibration = fusion_of(model), calibration_of(model)
         self.blend = 0 if model.recipe == Recipe.PAPER else BLEND
-        self.street, self.aerial = (Index.load(store.arrays(kind)) for kind in ("street", "aerial"))
-        self._in_aerial = VectorSearch(model.aerial.head, self.aerial)
-        self._in_street: Any = VectorSearch(model.street.head, self.street)
-        if len(self.street) and model.recipe == Recipe.DEFAULT:
-            self._in_street = PatchSearch(store, self.street)
-        links = store.arrays("links")
+        street, aerial, links, *fitted = store.bundles(
+            "street", "aerial", "links", "codebook", "vlad"
+        )
+        self.street, self.aerial = Index.load(street), Index.load(aerial)
+        self._in_aerial: Any = aerial and VectorSearch(store, aerial, model.aerial.head)
+        self._in_street: Any = street and (
+            VectorSearch(store, street, model.street.head)
+            if model.recipe == Recipe.PAPER
+            else PatchSearch(store, street, *fitted)
+        )
         self.tiles: Ints = np.concatenate([links["tiles"], links["alone"]])  # of each row, or -1
-        self.xyz = np.concatenate([self.street.xyz, self.aerial.xyz[links["alone"]]])
+        self.xyz = np.asfortranarray(np.vstack([self.street.xyz, self.aerial.xyz[links["alone"]]]))
         self.everywhere = np.ones(len(self.xyz), dtype=bool)
 
     def rows_near(self, centre: Position, radius: float) -> Mask:
@@ -47,6 +54,12 @@ class Locator:
             )
         return np.asarray(away <= radius)
 
+    def rows_in(self, area: "Area") -> Mask:
+        inside = area.contains(*from_xyz(self.xyz))
+        if not inside.any():
+            raise GalleryError("The gallery has no imagery in that area: choose a wider one.")
+        return inside
+
     def describe(self, image: Image.Image) -> Description:
         return self.describer.photo(image, street=bool(self.street), aerial=bool(self.aerial))
 
@@ -56,7 +69,10 @@ class Locator:
         if views:
             street[:views], matches = self._in_street(photo.street, allowed[:views])
         if self.aerial:
-            cosines, _ = self._in_aerial(photo.aerial)
+            wanted = np.full(len(self.aerial), allowed.all())
+            wanted[self.tiles[allowed & (self.tiles >= 0)]] = True
+            matched = self.tiles[list(matches)]
+            cosines, _ = self._in_aerial(photo.aerial, wanted, matched[matched >= 0])
             aerial = np.where(self.tiles >= 0, cosines[self.tiles], aerial)
         return Scores(street, aerial, matches)
 

@@ -46,6 +46,13 @@ def leaders(logits: Floats, xyz: Floats, count: int) -> Ints:
     return np.array([place.row for place in best_places(logits, xyz, count, blend=0)], dtype=int)
 
 
+def nearby(xyz: Floats, centre: Floats, radius: float) -> tuple[Ints, Floats]:
+    """The rows within `radius`, and their distances. Most rows fail on one axis alone."""
+    rows = np.flatnonzero((xyz[:, 2] >= centre[2] - radius) & (xyz[:, 2] <= centre[2] + radius))
+    away = metres(xyz[rows], centre)
+    return rows[away <= radius], away[away <= radius]
+
+
 def metres(one: Floats, other: Floats) -> Floats:
     """The straight distance between earth-centred points: within a town, that on the ground."""
     step = one - other

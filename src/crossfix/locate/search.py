@@ -1,7 +1,6 @@
 """Score a photo against the views of one branch."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -12,6 +11,7 @@ from crossfix.gallery import vlad
 from crossfix.gallery.codebook import Codebook, unpack
 from crossfix.gallery.index import Index
 from crossfix.gallery.store import Store
+from crossfix.gallery.vectors import Vectors
 from crossfix.locate.matching import Matches, match
 from crossfix.locate.places import leaders
 
@@ -26,18 +26,18 @@ Found = tuple[Floats, Mapping[int, Matches]]  # a score for each row, and the ma
 class PatchSearch:
     """Shortlist views by one vector each, then match their patches. Scores are logits."""
 
-    def __init__(self, store: Store, index: Index) -> None:
-        self.store, self.index = store, index
-        fitted = store.arrays("codebook")
-        self.codebook = Codebook(fitted["mean"], fitted["projection"])
-        self.vlad = vlad.Vlad(**store.arrays("vlad"))
+    def __init__(self, store: Store, index: Arrays, codebook: Arrays, fitted_vlad: Arrays) -> None:
+        self.store, self.index = store, Index.load(index)
+        self.vectors = Vectors(store.index_folder, index)
+        self.codebook = Codebook(codebook["mean"], codebook["projection"])
+        self.vlad = vlad.Vlad(**fitted_vlad)
 
     def __call__(self, patches: Patches, allowed: Mask) -> Found:
         patches = self.codebook.project(patches)
         vector = self.vlad.vectors([patches.features])[0]
         # A small gallery has short vectors, whose cosines are larger by chance alone.
         weight = _VECTOR_WEIGHT * (len(vector) / vlad.DIMENSIONS) ** 0.5
-        logits = weight * (self.index.vectors @ vector)
+        logits = weight * self.vectors.cosines(vector, allowed)[:, 0]
 
         rows = self._shortlist(np.where(allowed, logits, -np.inf))
         views = [unpack(view.features) for view in self.store.views_by_id(self.index.views[rows])]
@@ -54,12 +54,9 @@ class PatchSearch:
 class VectorSearch:
     """Scores are cosines: where an image has several vectors, their soft maximum."""
 
-    def __init__(self, head: Arrays, index: Index) -> None:
-        self.head, self.index = head, index
+    def __init__(self, store: Store, index: Arrays, head: Arrays) -> None:
+        self.head, self.vectors = head, Vectors(store.index_folder, index)
 
-    def __call__(self, vectors: Any, _: Mask | None = None) -> Found:
-        count, each, length = self.index.vectors.shape
-        cosines = self.index.vectors.reshape(-1, length) @ embed(self.head, "photo", vectors)[0]
-        return np.log(
-            np.exp(_SHARPNESS * cosines).reshape(count, each).mean(axis=1)
-        ) / _SHARPNESS, {}
+    def __call__(self, vectors: Floats, allowed: Mask, also: Ints | None = None) -> Found:
+        cosines = self.vectors.cosines(embed(self.head, "photo", vectors)[0], allowed, also)
+        return np.log(np.exp(_SHARPNESS * cosines).mean(axis=1)) / _SHARPNESS, {}

@@ -1,0 +1,122 @@
+"""The search vectors of one branch: a memory-mapped file, with a FAISS index if they are many."""
+
+import os
+import uuid
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from crossfix.arrays import Arrays, Floats, Ints, Mask, spread, unit
+from crossfix.errors import GalleryError
+from crossfix.work import progress
+
+MOST_EXACT = 100_000  # rows, above which a search of everything is approximate
+
+_AT_A_TIME = 1024  # rows
+_ROWS_PER_LIST = 1000
+_SAMPLE_PER_LIST = 40
+_SHARE_PROBED = 1 / 8
+_RESCORED = 400  # rows that the approximate index proposes for an exact score
+
+
+class Vectors:
+    """Shaped (rows, vectors of a row, length). Each is stored as 8-bit numbers and a scale."""
+
+    def __init__(self, folder: Path, saved: Arrays) -> None:
+        self._scales, self._mean = saved["scales"], saved["mean"]
+        path, shape = folder / str(saved["file"]), (*self._scales.shape, len(self._mean))
+        try:
+            self._codes = np.asarray(np.memmap(path, np.int8, "r", shape=shape))
+            self._lists = _read_lists(path.with_suffix(".faiss")) if saved["approximate"] else None
+        except (OSError, ValueError, RuntimeError) as error:
+            raise GalleryError(
+                f"{path} is missing or damaged: copy the whole gallery again, or if it was just "
+                "rebuilt, open it again."
+            ) from error
+
+    def cosines(self, query: Floats, wanted: Mask, also: Ints | None = None) -> Floats:
+        """Exact for the `wanted` rows, unless all of a large gallery is wanted.
+
+        Then they are exact for the nearest rows and `also`. Other rows get the mean cosine.
+        """
+        if self._lists is None:
+            rows = np.arange(len(wanted))
+        elif wanted.all():
+            rows = self.nearest(query) if also is None else np.union1d(self.nearest(query), also)
+        else:
+            rows = np.flatnonzero(wanted)
+        cosines = np.full(self._scales.shape, self._mean @ query, dtype=np.float32)
+        for start in range(0, len(rows), _AT_A_TIME):
+            some = rows[start : start + _AT_A_TIME]
+            codes = self._codes[some].reshape(-1, len(query)).astype(np.float32)
+            cosines[some] = (codes @ query).reshape(len(some), -1) * self._scales[some]
+        return cosines
+
+    def nearest(self, query: Floats) -> Ints:
+        assert self._lists is not None
+        rows: Ints = self._lists.search(query[None], _RESCORED)[1][0]
+        return rows[rows >= 0]
+
+
+def write_vectors(folder: Path, parts: Iterable[Floats], *, always_exact: bool = False) -> Arrays:
+    """Stream `parts` into a new file, and return what `Vectors` needs to open it."""
+    folder.mkdir(exist_ok=True)
+    path, scales, total = folder / f"{uuid.uuid4().hex}.int8", [], np.zeros(())
+    with path.open("wb") as file:
+        for part in parts:
+            scales.append(np.abs(part).max(axis=-1).astype(np.float32) / 127 + np.float32(1e-12))
+            file.write((part / scales[-1][..., None]).round().astype(np.int8).tobytes())
+            total = total + part.mean(axis=1).sum(axis=0)
+        _settle(file)
+    rows = sum(map(len, scales))
+    saved = {
+        "file": np.array(path.name),
+        "scales": np.concatenate(scales),
+        "mean": (total / rows).astype(np.float32),
+        "approximate": np.array(rows > MOST_EXACT and not always_exact),
+    }
+    if saved["approximate"]:
+        _write_lists(path, saved["scales"], len(total))
+    return saved
+
+
+def _write_lists(path: Path, scales: Floats, length: int) -> None:
+    """Lists of like rows, each row in two bits to a number. Fewer bits lose true matches."""
+    import faiss
+
+    def parts() -> Iterator[Floats]:
+        with path.open("rb") as file:  # not mapped, so that it does not all end up in memory
+            for start in range(0, len(scales), _AT_A_TIME):
+                some = scales[start : start + _AT_A_TIME, :, None]
+                codes = np.fromfile(file, np.int8, some.size * length)
+                yield unit((codes.reshape(len(some), -1, length) * some).mean(axis=1))
+
+    count = min(max(len(scales) // _ROWS_PER_LIST, 16), 1024)
+    each_part = -(-count * _SAMPLE_PER_LIST * _AT_A_TIME // len(scales))
+    even = length + length % 2
+    layout = f"Pad{even},IVF{count},PQ{even // 2}x4fs"
+    lists = faiss.index_factory(length, layout, faiss.METRIC_INNER_PRODUCT)
+    faiss.extract_index_ivf(lists).cp.min_points_per_centroid = 1
+    lists.train(np.concatenate([part[spread(len(part), each_part)] for part in parts()]))
+    for part in progress(parts(), -(-len(scales) // _AT_A_TIME), "Sorting the index"):
+        lists.add(part)
+    with path.with_suffix(".faiss").open("wb") as file:
+        faiss.write_index(lists, faiss.PyCallbackIOWriter(file.write))
+        _settle(file)
+
+
+def _settle(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _read_lists(path: Path) -> Any:
+    import faiss
+
+    with path.open("rb") as file:
+        lists = faiss.read_index(faiss.PyCallbackIOReader(file.read))
+    inner = faiss.extract_index_ivf(lists)
+    inner.nprobe = max(16, round(inner.nlist * _SHARE_PROBED))
+    return lists
