@@ -13,6 +13,10 @@ class FingerprintError(CrossfixError):
     """A photo's stored fingerprint cannot be read."""
 
 
+class ConflictError(CrossfixError):
+    """Somebody else got there first, or a record is not in the state that a change needs."""
+
+
 class GalleryError(CrossfixError):
     """A gallery is missing, unfinished, or does not suit the request."""
 
