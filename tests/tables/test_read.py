@@ -1,9 +1,11 @@
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from crossfix.errors import TableError
-from crossfix.tables import read_table, sheet_names
+from crossfix.tables import grids, read_table, sheet_names, write_table
 from crossfix.tables.read import MAX_BYTES
 
 REQUIRED = ("image", "lat", "lon")
@@ -38,10 +40,48 @@ def test_text_as_people_save_it(read, text):
     assert read(text).to_dict("records") == ROWS
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_other_encodings_are_refused_with_the_remedy(read, encoding):
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [("", "cp1252"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be")]
+)
+@pytest.mark.parametrize("before", [0, 3000])
+def test_the_encodings_that_excel_saves(read, mark, encoding, before):
+    rows = "plain.jpg\t1\t2\r\n" * before + "Muñoz – 5 €.jpg\t45° 25’\t2"
+    table = read(f"{mark}image\tlat\tlon\r\n{rows}", encoding)
+    assert table.iloc[-1].tolist() == ["Muñoz – 5 €.jpg", "45° 25’", "2"]
+
+
+@given(st.text(st.characters(codec="utf-8", min_codepoint=0xA1)))
+@example("Ã©§¶¤")
+@example("coding: cp1252 é")
+def test_valid_utf_8_is_never_read_as_anything_else(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "utf-8.csv"
+    path.write_text(f"a,b\n({text}),1", encoding="utf-8")
+    assert read_table(path, required=["a", "b"])["a"].tolist() == [f"({text})"]
+
+
+def test_bytes_that_fit_no_encoding_are_refused_with_the_remedy(read):
     with pytest.raises(TableError, match="save it as CSV UTF-8"):
-        read("image,lat,lon\ncafé.jpg,51.5,-0.17", encoding)
+        read("image,lat,lon\n東京、.jpg,1,2", "shift_jis")
+
+
+def test_json_reads_back_as_it_was_written(tmp_path):
+    frame = pd.DataFrame({"Image": ["café.jpg", "NA"], "lat": [51.5, 7], "lon": [-0.17, None]})
+    write_table(frame, path := tmp_path / "t.json")
+    assert read_table(path).to_dict("records") == [ROWS[0], ROWS[1] | {"lat": "7.0"}]
+    for text in "[1, 2]", '[{"a": 1}', '[["a"]]':
+        path.write_text(text)
+        with pytest.raises(TableError, match="no JSON list of rows"):
+            read_table(path)
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "json"])
+@pytest.mark.parametrize("limit", ["MAX_COLUMNS", "MAX_CELLS"])
+def test_a_table_of_too_many_cells_is_refused(tmp_path, monkeypatch, kind, limit):
+    frame, path = pd.DataFrame(ROWS), tmp_path / f"t.{kind}"
+    frame.to_excel(path) if kind == "xlsx" else write_table(frame, path)
+    monkeypatch.setattr(grids, limit, 2)
+    with pytest.raises(TableError, match="over the limit"):
+        read_table(path)
 
 
 def test_the_index_is_the_line_number(read):

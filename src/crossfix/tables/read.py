@@ -11,13 +11,20 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from crossfix.errors import TableError
 from crossfix.tables.cells import unguard
-from crossfix.tables.grids import HEADER_WITHIN, feature_grid, parquet_grid, sheet_grid, text_grid
+from crossfix.tables.grids import (
+    HEADER_WITHIN,
+    feature_grid,
+    json_grid,
+    parquet_grid,
+    sheet_grid,
+    text_grid,
+)
 from crossfix.tables.headers import column_names
 
 MAX_BYTES = 500_000_000
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
-_FEATURES = (".geojson", ".json", ".gpkg", ".shp")
+_FEATURES = (".geojson", ".gpkg", ".shp")
 
 
 def read_table(
@@ -27,7 +34,7 @@ def read_table(
     expected: Sequence[str] = (),
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """A delimited text, spreadsheet, Parquet or vector file as stripped text, "" where empty.
+    """A delimited text, spreadsheet, Parquet, JSON or vector file as stripped text or "".
 
     Names are in lower snake_case, and the index is each row's line number in the file. The header
     is the first row with the `required` names, on the first sheet that has them. `expected` names
@@ -39,6 +46,8 @@ def read_table(
             grid = _workbook_grid(path, sought, sheet)
         elif path.suffix.lower() == ".parquet":
             grid = parquet_grid(path)
+        elif path.suffix.lower() == ".json":
+            grid = json_grid(path)
         elif path.suffix.lower() in _FEATURES:
             grid = feature_grid(path)
         else:
@@ -96,9 +105,9 @@ def _workbook_grid(path: Path, required: Sequence[str], sheet: str | None) -> pd
         ]
     scores = [
         max((_header_score(row, required) for row in top.to_numpy().tolist()), default=-1)
-        for top in (sheet_grid(each, HEADER_WITHIN) for each in sheets)
+        for top in (sheet_grid(path, each, HEADER_WITHIN) for each in sheets)
     ]
-    return sheet_grid(sheets[scores.index(max(scores))])
+    return sheet_grid(path, sheets[scores.index(max(scores))])
 
 
 def _header_score(row: Sequence[str], required: Sequence[str]) -> int:
