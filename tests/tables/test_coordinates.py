@@ -62,5 +62,18 @@ def test_a_worldwide_table_is_left_alone():
     assert np.array_equal(read(*points.astype(str).tolist())[["lat", "lon"]], points)
 
 
+def test_regions_decide_before_the_other_rows():
+    def inside(lat, lon):
+        return (lat.between(13, 14) & lon.between(144, 145)) | (lat.eq(-0.15) & lon.eq(51.5))
+
+    rows = [*LONDON, *LONDON, ("144.8", "13.5"), ("-0.15", "51.5"), ("-77", "4"), ("120", "4")]
+    found = positions(pd.DataFrame(rows, columns=["lat", "lon"]), inside)
+    assert found["lat"].iloc[6:].fillna(0).tolist() == [13.5, -0.15, 4, 0]
+
+
+def test_a_third_of_a_local_table_may_be_swapped():
+    assert read(*LONDON * 2, *[row[::-1] for row in LONDON])["lat"].gt(51).all()
+
+
 def test_no_rows():
     assert read().shape == (0, 4)

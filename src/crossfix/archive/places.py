@@ -1,6 +1,7 @@
 """Each row's position, put right where latitude and longitude have traded places."""
 
 from contextlib import suppress
+from functools import partial
 
 import geopandas as gpd
 import numpy as np
@@ -8,13 +9,10 @@ import pandas as pd
 
 from crossfix.archive.columns import Columns
 from crossfix.errors import PositionError
-from crossfix.geo import distance, from_xyz, parse_position, to_xyz
+from crossfix.geo import parse_position
 from crossfix.geo.regions import join
-from crossfix.tables.coordinates import read_degrees
+from crossfix.tables import positions
 
-_SOUTH_OF_TOWNS = -56.0  # Cape Horn. A swapped position in the Americas lies beyond it
-_AREA = 500_000  # metres around its centre that a table of one area keeps to
-_NEAR = 50_000
 _NO_POSITION = "The position is empty: fill it in."
 _UNREADABLE = "The position is not a latitude and a longitude: correct it."
 _POINT = r"(?i)^\s*POINT[ ZM]*\(\s*([^\s)]+)\s+([^\s)]+)"
@@ -34,16 +32,7 @@ def places(columns: Columns, regions: gpd.GeoDataFrame) -> pd.DataFrame:
     for lat, lon in _pairs(columns):
         rows = found["lat"].isna() & (lat.ne("") | lon.ne(""))
         if rows.any():
-            found.loc[rows] = _read(lat[rows], lon[rows])
-
-    either = found[found["lon"].abs().le(90) & ~found["swapped"]]
-    polar = either["lat"].lt(_SOUTH_OF_TOWNS) & either["lon"].gt(_SOUTH_OF_TOWNS)
-    doubtful = either[
-        polar | _inside(either["lon"], either["lat"], regions) | _stray(either, found)
-    ]
-    swap = doubtful.index[~_inside(doubtful["lat"], doubtful["lon"], regions)]
-    found.loc[swap, ["lat", "lon"]] = found.loc[swap, ["lon", "lat"]].to_numpy()
-    found.loc[swap, "swapped"] = True
+            found.loc[rows] = _read(lat[rows], lon[rows], regions)
     return found.round({"lat": 9, "lon": 9})
 
 
@@ -68,33 +57,17 @@ def _split(cell: str) -> str:
     return "? ?" if cell else ""
 
 
-def _read(lat: "pd.Series[str]", lon: "pd.Series[str]") -> pd.DataFrame:
-    read = read_degrees(lat, lon).assign(swapped=False)
-    bad = read["problem"].ne("")
-    if bad.any():
-        turned = read_degrees(lon[bad], lat[bad]).assign(swapped=True)
-        turned = turned[turned["problem"].eq("")]
-        read.loc[turned.index] = turned
+def _read(lat: "pd.Series[str]", lon: "pd.Series[str]", regions: gpd.GeoDataFrame) -> pd.DataFrame:
+    read = positions(pd.DataFrame({"lat": lat, "lon": lon}), partial(_inside, regions))
+    read["swapped"] = read.pop("repair").ne("")
     # The reason quotes the cell, and words that strayed into it could be personal.
     wordy = ~(lat + lon).str.fullmatch(r"[-+0-9.,]*")
     return read.assign(problem=read["problem"].mask(read["problem"].ne("") & wordy, _UNREADABLE))
 
 
 def _inside(
-    lat: "pd.Series[float]", lon: "pd.Series[float]", regions: gpd.GeoDataFrame
+    regions: gpd.GeoDataFrame, lat: "pd.Series[float]", lon: "pd.Series[float]"
 ) -> "pd.Series[bool]":
-    return join(lat, lon, regions)["code"].ne("").set_axis(lat.index)
-
-
-def _stray(rows: pd.DataFrame, table: pd.DataFrame) -> "pd.Series[bool]":
-    """Rows far from the one area that most of the table covers, which swapped lie within it."""
-    table = table[table["lat"].gt(_SOUTH_OF_TOWNS)]
-    if len(table) >= 3:
-        centre = from_xyz(np.median(to_xyz(table["lat"], table["lon"]), axis=0))
-        off = distance(table["lat"], table["lon"], *centre)
-        if np.mean(off < _AREA) > 0.5:
-            spread = max(_NEAR, 2 * np.percentile(off[off < _AREA], 75))
-            far = distance(rows["lat"], rows["lon"], *centre) > max(_AREA, 5 * spread)
-            fits = distance(rows["lon"], rows["lat"], *centre) <= spread
-            return pd.Series(far & fits, index=rows.index)
-    return pd.Series(False, index=rows.index)
+    found = lat.notna()
+    found.loc[found] = join(lat[found], lon[found], regions)["code"].ne("").to_numpy()
+    return found
