@@ -2,13 +2,17 @@
 
 import os
 import uuid
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 
 from crossfix.errors import OutputError
 
 TABLE_FORMATS = (".csv", ".json", ".geojson", ".parquet")
+PLAIN_FORMATS = (".csv", ".json", ".parquet")  # for tables without positions
+
+_held_back: ContextVar[dict[Path, Path] | None] = ContextVar("held_back", default=None)
 
 
 def check_format(path: Path, allowed: Collection[str] = TABLE_FORMATS) -> None:
@@ -22,25 +26,86 @@ def check_format(path: Path, allowed: Collection[str] = TABLE_FORMATS) -> None:
         raise OutputError(f"{path} is a folder: give the name of a file.")
 
 
+def check_not_input(path: Path, *inputs: Path | None) -> None:
+    if path.exists() and any(one and one.exists() and one.samefile(path) for one in inputs):
+        raise OutputError(f"{path} is an input, and would be overwritten: name another output.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same extension, which becomes `path` if the block succeeds."""
-    scratch = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+    scratch = _beside(path)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise OutputError(
-            f"{path} cannot be written ({error.strerror or error}): choose another place."
-        ) from error
+        with _naming(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            yield scratch
+            with scratch.open("rb+") as written:
+                os.fsync(written.fileno())
+            if (held_back := _held_back.get()) is None:
+                scratch.replace(path)
+            elif path.is_dir():
+                raise OutputError(f"{path} is a folder, where a file is to be written: move it.")
+            else:
+                held_back[path] = scratch
+    except BaseException:
+        _remove([scratch])
+        raise
+
+
+@contextmanager
+def together(main: Path, obsolete: Iterable[Path] = ()) -> Iterator[None]:
+    """Hold back what `replacing` writes in the block, `main` among it, until all is written.
+
+    The earlier companions of `main` leave before it is replaced, and the new ones arrive after.
+    So not even a kill between two renames takes `main` away, or leaves old files beside new.
+    """
+    new: dict[Path, Path] = {}
+    old: dict[Path, Path] = {}
+    token = _held_back.set(new)
+    try:
+        yield
+        leaving = [path for path in [*obsolete, *reversed(new)] if path != main and path.is_file()]
+        old = {path: _beside(path) for path in leaving}
+        with _naming(main):
+            try:
+                for path, aside in old.items():
+                    path.replace(aside)
+                new[main].replace(main)
+                _move_in(new)
+            except BaseException:
+                _move_in(old if new[main].exists() else new)
+                raise
     finally:
-        with suppress(OSError):
-            scratch.unlink()
+        _held_back.reset(token)
+        _remove([*new.values(), *old.values()])
 
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+@contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OutputError(
+            f"{path} cannot be written ({error.strerror or error}): choose another place."
+        ) from error
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
+
+
+def _move_in(waiting: Mapping[Path, Path]) -> None:
+    for path, scratch in waiting.items():
+        if scratch.exists():
+            scratch.replace(path)
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        with suppress(OSError):
+            path.unlink()

@@ -167,7 +167,7 @@ def test_results_can_be_json(results):
         ("system,R@1\nfused,50\n", "only the summary"),
         ("photo,rank\na.jpg,1\n", "no column system"),
         ("system,rank\n", "no photos"),
-        ("system,rank\nfused,first\n", "row 2, has 'first' for rank"),
+        ("system,rank\nfused,first\n", "line 2, has 'first' for rank"),
         ("system,rank\nfused,0\n", "whole number from 1"),
         ("system,rank\nstreet,1\n", "choose from street"),
     ],

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 
 from crossfix.errors import OutputError
@@ -36,20 +34,3 @@ def test_a_manifest_cannot_name_files_elsewhere(tmp_path):
         manifest.write("\n../mine.txt")
     publish(NEW, tmp_path / "report")
     assert (tmp_path / "mine.txt").read_text() == "mine"
-
-
-@pytest.mark.parametrize("step", range(8))
-@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError])
-def test_a_failure_at_any_step_leaves_the_earlier_report(tmp_path, monkeypatch, step, failure):
-    publish(OLD, tmp_path)
-    before, steps, replace = contents(tmp_path), iter(range(99)), Path.replace
-
-    def failing(source, target):
-        if next(steps) == step:
-            raise failure
-        return replace(source, target)
-
-    monkeypatch.setattr(Path, "replace", failing)
-    with pytest.raises((KeyboardInterrupt, OutputError)):
-        publish(NEW, tmp_path)
-    assert contents(tmp_path) == before

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from crossfix.errors import CrossfixError
 from crossfix.evaluation.agreement import Agreement, among
-from crossfix.evaluation.bootstrap import RESAMPLES
+from crossfix.evaluation.bootstrap import MAX_RESAMPLES, RESAMPLES
 from crossfix.evaluation.scores import read_raters
 from crossfix.reasoning.indicators import load_indicators
 
@@ -19,8 +19,10 @@ def measure_agreement(
     """The paper's Tables 5 and 6: each of `scores` against the reference, and against the rest."""
     if not scores:
         raise CrossfixError("Agreement takes two raters: give another file after the reference.")
-    if resamples < 1 or seed < 0:
-        raise CrossfixError("No interval can be drawn: give resamples from 1, and a seed from 0.")
+    if not 1 <= resamples <= MAX_RESAMPLES or seed < 0:
+        raise CrossfixError(
+            f"No interval can be drawn: give 1 to {MAX_RESAMPLES:,} resamples, and a seed from 0."
+        )
     chosen = load_indicators(Path(indicators) if indicators else None)
     raters = read_raters([Path(path) for path in (reference, *scores)], chosen)
     return among(raters, chosen, resamples, seed)

@@ -15,7 +15,7 @@ from crossfix.archive.records import SHIFTED, SWAPPED, records
 from crossfix.archive.sources import is_address, read_sources, rebased
 from crossfix.archive.store import FORMATS, as_archive, is_archive, read_archive, write_archive
 from crossfix.errors import ArchiveError, CrossfixError, PositionError
-from crossfix.files import check_format
+from crossfix.files import check_format, together
 from crossfix.geo import parse_distance
 from crossfix.geo.regions import join, read_regions, us_states
 from crossfix.tables import write_table
@@ -77,12 +77,13 @@ def import_archive(
     left_out = pd.concat([refused, repeated])[["source", "line", "id", "problem"]]
     left_out = left_out.rename(columns={"problem": "reason"})
     if archive.empty:
-        write_table(left_out, refused_list)
-        raise ArchiveError(f"No row has a usable position: see the reasons in {refused_list}.")
+        where, line, _, reason = left_out.iloc[0]
+        raise ArchiveError(f"No row has a usable position. {where}, line {line}: {reason}")
     output.parent.mkdir(parents=True, exist_ok=True)
     archive = mark_duplicates(archive, output.parent, radius)
-    write_table(left_out, refused_list)
-    write_archive(archive, output)
+    with together(output):
+        write_table(left_out, refused_list)
+        write_archive(archive, output)
 
     statuses = archive["status"][archive["duplicate_of"].eq("")]
     return Funnel(

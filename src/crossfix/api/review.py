@@ -13,12 +13,14 @@ from crossfix.evaluation.review import disagreements, merge, sample
 from crossfix.evaluation.review import folder as layout
 from crossfix.evaluation.review.folder import Review
 from crossfix.evaluation.scores import DECISION, Scores, read_raters
-from crossfix.files import check_format
+from crossfix.files import check_format, together
 from crossfix.reasoning.indicators import load_indicators
 from crossfix.report.review_sheet import Item, write_sheet
 from crossfix.sources.triplets import read_triplets
 from crossfix.tables import write_table
 from crossfix.work import each, log
+
+MAX_SAMPLE = 2_000  # photos, whose pictures all go into one page
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,10 @@ def sample_for_review(
     if severity.eq(sample.NOT_GIVEN).all():
         log.warning("No photo has a severity, so the sample is not stratified.")
     chosen = sample.draw(severity, percent, seed)
+    if len(chosen) > MAX_SAMPLE:
+        raise ReviewError(
+            f"{len(chosen):,} photos are over a sheet's limit of {MAX_SAMPLE:,}: lower --percent."
+        )
     files = chosen[["item", "id"]].merge(places[["id", "photo", "street", "aerial"]], on="id")
     rows = [dict(zip(files.columns, row, strict=True)) for row in files.to_numpy()]
     items = list(each(lambda row: Item.of(row["item"], row), rows, "Pictures"))
@@ -81,14 +87,12 @@ def compare_review(folder: str | Path) -> Compared:
     sampled = Scores("model", review.model.rows, review.model.grid.loc[list(review.ids)])
     agreement = among([sampled, *begun], review.indicators)
     listed = disagreements.list_disagreements(review, path).reset_index(drop=True)
-    write_table(listed, path)
     given = disagreements.answers(review)
-    for expert in begun:
-        words = disagreements.in_words(given[expert.name]).rename("score").reset_index()
-        decided = words["indicator"].eq(DECISION)
-        decisions = words[decided].set_index("id")["score"].rename(DECISION)
-        table = words[~decided].join(decisions, on="id")
-        write_table(table, Path(folder, layout.SCORES, f"{expert.name}.csv"))
+    with together(path):
+        write_table(listed, path)
+        for expert in begun:
+            table = _as_scores(given[expert.name])
+            write_table(table, Path(folder, layout.SCORES, f"{expert.name}.csv"))
     unanswered = {str(name): int(count) for name, count in given.isna().sum().items()}
     return Compared(agreement, listed, unanswered, path)
 
@@ -126,6 +130,12 @@ def merge_review(
     reference = merge.merged(review, settled)
     write_table(reference, output)
     return reference
+
+
+def _as_scores(answers: "pd.Series[float]") -> pd.DataFrame:
+    words = disagreements.in_words(answers).rename("score").reset_index()
+    decided = words["indicator"].eq(DECISION)
+    return words[~decided].join(words[decided].set_index("id")["score"].rename(DECISION), on="id")
 
 
 def _reviewable(model: Scores, places: pd.DataFrame) -> pd.Index:

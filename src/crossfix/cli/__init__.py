@@ -17,9 +17,11 @@ from crossfix.cli import (
     report,
     review,
     train,
+    triage,
 )
 from crossfix.cli.display import Messages
 from crossfix.cli.lists import ListsCommand
+from crossfix.cli.stopping import stopping_cleanly
 from crossfix.errors import CrossfixError
 
 app = typer.Typer(
@@ -31,6 +33,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(locate.locate)
+app.command()(triage.triage)
 app.command()(evaluate.evaluate)
 app.command()(train.train)
 app.command()(explain.explain)
@@ -48,7 +51,8 @@ def main() -> None:
     log.setLevel(logging.INFO)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        app(prog_name="crossfix")
+        with stopping_cleanly():
+            app(prog_name="crossfix")
     except CrossfixError as error:
         log.error("Error: %s", error)
         sys.exit(1)

@@ -8,8 +8,7 @@ import typer
 import crossfix
 from crossfix.cli import options
 from crossfix.cli.display import plain, print_table
-from crossfix.errors import OutputError
-from crossfix.files import check_format
+from crossfix.files import PLAIN_FORMATS, check_format, check_not_input
 
 if TYPE_CHECKING:
     from crossfix.evaluation.agreement import Agreement
@@ -29,16 +28,13 @@ def agreement(
     ],
     output: Annotated[Path | None, options.output("Write .csv, .json or .parquet.")] = None,
     indicators: IndicatorsOption = None,
-    resamples: Annotated[
-        int, typer.Option(min=1, max=100_000, help="Of the photos, for the intervals.")
-    ] = 1000,
-    seed: Annotated[int, typer.Option(min=0, help="Of the resampling.")] = 0,
+    resamples: Annotated[int, typer.Option(help="Of the photos, for the intervals.")] = 1000,
+    seed: Annotated[int, typer.Option(help="Of the resampling.")] = 0,
 ) -> None:
     """Measure how well judges or people agree on the indicators and on the decisions."""
     if output:
-        check_format(output, (".csv", ".json", ".parquet"))
-        if output.resolve() in [path.resolve() for path in (reference, *scores)]:
-            raise OutputError(f"{output} holds the scores to compare: name another output.")
+        check_format(output, PLAIN_FORMATS)
+        check_not_input(output, reference, *scores, indicators)
     measured = crossfix.measure_agreement(
         reference, *scores, indicators=indicators, resamples=resamples, seed=seed
     )

@@ -8,7 +8,7 @@ from crossfix.choices import Runtime, SplitBy
 from crossfix.cli import options
 from crossfix.cli.display import print_table
 from crossfix.errors import CrossfixError
-from crossfix.files import check_format
+from crossfix.files import PLAIN_FORMATS, check_format, check_not_input
 
 if TYPE_CHECKING:
     from crossfix.evaluation.scoring import Evaluation
@@ -38,10 +38,13 @@ def evaluate(
     runtime: options.RuntimeOption = Runtime.AUTO,
 ) -> None:
     """Measure accuracy on photos whose positions are known, or on the test split of triplets."""
+    from crossfix.evaluation.scoring import photos_beside
     from crossfix.work import log
 
     if output:
-        check_format(output, (".csv", ".json", ".parquet"))
+        check_format(output, PLAIN_FORMATS)
+        for written in output, photos_beside(output):
+            check_not_input(written, photos, triplets, triplets and triplets / "triplets.csv")
     if triplets and not (gallery or radius):
         evaluation = crossfix.evaluate_triplets(
             triplets, model=model, recipe=recipe, split_by=split_by, runtime=runtime

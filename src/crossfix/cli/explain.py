@@ -7,9 +7,7 @@ import crossfix
 from crossfix.cli import options
 from crossfix.cli.display import print_table
 from crossfix.errors import ServiceError
-from crossfix.files import check_format
-
-_FORMATS = ".csv", ".json", ".parquet"
+from crossfix.files import PLAIN_FORMATS, check_format, check_not_input
 
 Triplets = Annotated[Path, typer.Argument(metavar="TRIPLETS", help=options.TRIPLETS)]
 Judge = Annotated[
@@ -48,8 +46,7 @@ def explain(
     from crossfix.tables import write_table
     from crossfix.work import log
 
-    if output:
-        check_format(output, _FORMATS)
+    _check_output(output, triplets, indicators)
     opened = crossfix.open_judge(judge, model=judge_model, indicators=indicators, jobs=jobs)
     scores = crossfix.explain(triplets, opened, captions=captions)
     each, totals = scores.drop_duplicates("id"), scores.groupby("id")["score"].sum()
@@ -91,8 +88,7 @@ def audit(
     """Measure how well a judge tells each photo's place from a look-alike."""
     from crossfix.tables import write_table
 
-    if output:
-        check_format(output, _FORMATS)
+    _check_output(output, triplets, indicators)
     opened = crossfix.open_judge(judge, model=judge_model, indicators=indicators, jobs=jobs)
     found = crossfix.audit(triplets, opened, photos=photos, seed=seed)
     table, (true, false) = found.table(), found.accepted()
@@ -111,3 +107,9 @@ def audit(
     print_table([["by", "accuracy", "AUC", "n"], *rows])
     if output:
         write_table(table, output)
+
+
+def _check_output(output: Path | None, triplets: Path, indicators: Path | None) -> None:
+    if output:
+        check_format(output, PLAIN_FORMATS)
+        check_not_input(output, triplets, triplets / "triplets.csv", indicators)

@@ -3,12 +3,16 @@
 import math
 import warnings
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
 from crossfix.arrays import Floats, Ints
 
 RESAMPLES = 1000
+MAX_RESAMPLES = 100_000
+
+_AT_ONCE = 250  # resamples, so that memory does not grow with resamples times photos
 
 
 def draws(photos: int, resamples: int, seed: int) -> Iterator[Ints]:
@@ -19,13 +23,14 @@ def draws(photos: int, resamples: int, seed: int) -> Iterator[Ints]:
 
 def totals(values: Floats, resamples: int = RESAMPLES, seed: int = 0) -> Floats:
     """Sums over the first axis, the photos: of the sample itself, then of each resample."""
-    photos, flat = len(values), values.reshape(len(values), math.prod(values.shape[1:]))
-    counts = np.ones((1 + resamples, photos), dtype=np.float32)
-    for row, drawn in enumerate(draws(photos, resamples, seed), start=1):
-        counts[row] = np.bincount(drawn, minlength=photos)
+    photos, size = len(values), math.prod(values.shape[1:])
     # Single precision is exact for whole numbers below 2**24, which is two million photos here.
-    sums: Floats = (counts @ flat.astype(np.float32)).astype(float)
-    return sums.reshape(-1, *values.shape[1:])
+    flat = values.reshape(photos, size).astype(np.float32)
+    counts = (np.bincount(drawn, minlength=photos) for drawn in draws(photos, resamples, seed))
+    sums = [np.ones((1, photos), np.float32) @ flat]
+    while some := list(islice(counts, _AT_ONCE)):
+        sums.append(np.array(some, np.float32) @ flat)
+    return np.concatenate(sums, dtype=float).reshape(-1, *values.shape[1:])
 
 
 def ratio(above: Floats, below: Floats) -> Floats:

@@ -85,7 +85,7 @@ def read_scores(path: Path, indicators: Sequence[Indicator], name: str | None = 
 
 def score_values(cells: "pd.Series[str]", path: Path) -> "pd.Series[float]":
     values = numbers(cells)
-    wrong = ~values.isin([0, 1, 2]) & ~cells.str.lower().isin(_NOTHING)
+    wrong = ~values.isin([0, 1, 2]) & ~is_nothing(cells)
     refuse(cells, wrong, path, "write 0, 1, 2 or nothing")
     return values
 
@@ -93,9 +93,13 @@ def score_values(cells: "pd.Series[str]", path: Path) -> "pd.Series[float]":
 def decision_values(cells: "pd.Series[str]", path: Path) -> "pd.Series[float]":
     words = {cell: _DECIDED.get(fema.spelling(cell)) for cell in cells.unique()}
     values = cells.map(words).astype(float).fillna(numbers(cells))
-    wrong = ~values.isin([0, 1]) & ~cells.str.lower().isin(_NOTHING)
+    wrong = ~values.isin([0, 1]) & ~is_nothing(cells)
     refuse(cells, wrong, path, "write match, no_match or nothing")
     return values
+
+
+def is_nothing(cells: "pd.Series[str]") -> "pd.Series[bool]":
+    return cells.str.lower().isin(_NOTHING)
 
 
 def refuse(cells: "pd.Series[str]", wrong: "pd.Series[bool]", path: Path, remedy: str) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from crossfix.evaluation.rates import Rate
+from crossfix.files import together
 from crossfix.locate.confidence import RIGHT_WITHIN
 from crossfix.locate.results import Verdict
 from crossfix.tables import write_table
@@ -16,6 +17,10 @@ _THRESHOLDS = [0.5, 0.7, 0.8, 0.9, 0.95, 0.99]
 
 def cutoffs(places: int) -> dict[str, int]:
     return {"R@1": 1, "R@5": 5, "R@10": 10, "R@1%": max(1, round(places / 100))}
+
+
+def photos_beside(summary: Path) -> Path:
+    return summary.with_name(f"{summary.stem}.photos{summary.suffix}")
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,12 @@ class Evaluation:
         reached = {least: rows["confidence"] >= least for least in _THRESHOLDS}
         return {least: (Rate.of(each), Rate.of(right[each])) for least, each in reached.items()}
 
-    def save(self, path: Path) -> Path:
+    def save(self, path: str | Path) -> Path:
         """Write the summary, and beside it the rows for each photo, whose path is returned."""
-        per_photo = path.with_name(f"{path.stem}.photos{path.suffix}")
-        write_table(self.photos.astype({"rank": "Int64"}).assign(places=self.places), per_photo)
-        write_table(self.summary(), path)
+        per_photo = photos_beside(path := Path(path))
+        with together(path):
+            write_table(self.photos.astype({"rank": "Int64"}).assign(places=self.places), per_photo)
+            write_table(self.summary(), path)
         return per_photo
 
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from shutil import rmtree
-from tempfile import mkdtemp
 
 import pandas as pd
 
 from crossfix.errors import OutputError
+from crossfix.files import replacing, together, write_text
 from crossfix.tables import write_table
 
 PAGE = "index.html"
@@ -23,37 +22,14 @@ def check_folder(folder: Path) -> None:
 
 def publish(files: Mapping[str, bytes | pd.DataFrame], folder: Path) -> None:
     _check_free(folder, list(files))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch = Path(mkdtemp(prefix=".partial-", dir=folder))
-        try:
-            _swap_in({MANIFEST: "\n".join(files).encode(), **files}, folder, scratch)
-        finally:
-            rmtree(scratch, ignore_errors=True)
-    except OSError as error:
-        raise OutputError(
-            f"{folder} cannot be written ({error.strerror or error}): choose another place."
-        ) from error
-
-
-def _swap_in(files: Mapping[str, bytes | pd.DataFrame], folder: Path, scratch: Path) -> None:
-    for name, content in files.items():
-        if isinstance(content, bytes):
-            (scratch / name).write_bytes(content)
-        else:
-            write_table(content, scratch / name)
-    moves = [(folder / name, scratch / f"old-{name}") for name in _earlier(folder)]
-    moves += [(scratch / name, folder / name) for name in files]
-    begun = []
-    try:
-        for source, target in moves:
-            begun.append((source, target))
-            source.replace(target)
-    except BaseException:
-        for source, target in reversed(begun):
-            if not source.exists():
-                target.replace(source)
-        raise
+    with together(folder / PAGE, obsolete=[folder / name for name in _earlier(folder)]):
+        write_text(folder / MANIFEST, "\n".join(files))
+        for name, content in files.items():
+            if isinstance(content, bytes):
+                with replacing(folder / name) as scratch:
+                    scratch.write_bytes(content)
+            else:
+                write_table(content, folder / name)
 
 
 def _earlier(folder: Path) -> list[str]:

@@ -6,10 +6,11 @@ import pandas as pd
 
 from crossfix import fema
 from crossfix.errors import TableError
+from crossfix.evaluation.scores import is_nothing, refuse
+from crossfix.evaluation.scoring import photos_beside
 from crossfix.report.longitudinal.study import Recalls, labelled, yearly
 from crossfix.tables import numbers, read_table
 from crossfix.tables.dates import dates
-from crossfix.tables.headers import column_names
 
 _COLUMNS = {
     "hazard": (fema.hazard, ("hazard", "disaster_type", "incident_type")),
@@ -19,20 +20,23 @@ _COLUMNS = {
 
 def read_results(path: Path, archive: pd.DataFrame, system: str | None = None) -> Recalls:
     """A photo's own labels come first. The archive's record of the same id fills the gaps."""
-    table = _table(path, ["system"])
+    table = read_table(path, required=["system"], expected=["rank"])
     if "rank" not in table and "r@1" in table:
-        summary, path = path, path.with_name(f"{path.stem}.photos{path.suffix}")
+        summary, path = path, photos_beside(path)
         if not path.exists():
             raise TableError(
                 f"{summary} is only the summary: put {path.name}, which evaluate wrote with it, "
                 "beside it."
             )
     if "rank" not in table:
-        table = _table(path, ["system", "rank"])
+        table = read_table(path, required=["system", "rank"])
     if table.empty:
         raise TableError(f"{path} has no photos: give the file that evaluate -o wrote.")
 
-    photos = pd.DataFrame({"system": _systems(table, path), "rank": _whole(table, "rank", path)})
+    refuse(table["system"], table["system"].eq(""), path, "name it, or remove the row")
+    photos = pd.DataFrame(
+        {"system": table["system"].str.lower(), "rank": _whole(table, "rank", path)}
+    )
     photos["places"] = _whole(table, "places", path)
     labels = photo_labels(table, path, archive_labels(archive))
     photos["year"] = yearly(labels["year"])
@@ -66,35 +70,13 @@ def photo_labels(table: pd.DataFrame, path: Path, known: pd.DataFrame) -> pd.Dat
     return labels
 
 
-def _table(path: Path, required: list[str]) -> pd.DataFrame:
-    if path.suffix.lower() != ".json" or not path.is_file():
-        return read_table(path, required=required)
-    try:
-        table = pd.read_json(path, dtype=False).astype("string").fillna("")
-        table.columns = pd.Index(column_names([str(name) for name in table]))
-        return table.set_index(required, drop=False).set_axis(range(1, len(table) + 1))
-    except (ValueError, KeyError):
-        raise TableError(f"{path} does not hold results: give what evaluate -o wrote.") from None
-
-
-def _systems(table: pd.DataFrame, path: Path) -> "pd.Series[str]":
-    if (nameless := table["system"].eq("")).any():
-        raise TableError(f"{path}, row {nameless.idxmax()}, has no system: name it or remove it.")
-    return table["system"].str.lower()
-
-
 def _whole(table: pd.DataFrame, name: str, path: Path) -> "pd.Series[float]":
     """Whole numbers from 1, or NaN for empty cells: a typing slip must not count as a miss."""
     if name not in table:
         return pd.Series(float("nan"), index=table.index)
     values = numbers(table[name])
-    empty = table[name].str.lower().isin(["", "na", "nan", "n/a", "#n/a", "null", "none"])
-    if (wrong := ~empty & ~(values.ge(1) & values.mod(1).eq(0))).any():
-        row = wrong.idxmax()
-        raise TableError(
-            f"{path}, row {row}, has {table[name][wrong].iloc[0]!r} for {name}: "
-            "write a whole number from 1, or nothing."
-        )
+    wrong = ~is_nothing(table[name]) & ~(values.ge(1) & values.mod(1).eq(0))
+    refuse(table[name], wrong, path, "write a whole number from 1, or nothing")
     return values
 
 
