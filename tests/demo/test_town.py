@@ -8,7 +8,8 @@ from pyproj import Geod
 
 from crossfix.demo.dataset import Scene, write_town
 from crossfix.demo.render import UP, Face
-from crossfix.demo.town import Place, Plot, plan_town
+from crossfix.demo.site import Plot
+from crossfix.demo.town import Place, plan_town
 
 PLACES = 6
 

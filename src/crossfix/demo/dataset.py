@@ -11,8 +11,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from PIL import Image
 
+from crossfix.demo.plots import GRASS, KERB, house, shop
 from crossfix.demo.render import UP, Camera, Face, axes, cast, cast_ground, equirectangular, pinhole
-from crossfix.demo.town import GRASS, KERB, Place, Plot, Site, Town, plan_town
+from crossfix.demo.site import Plot, Site
+from crossfix.demo.town import Place, Town, plan_town
+from crossfix.files import replacing
 from crossfix.geo import offset
 from crossfix.images.storm import haze, recompress
 from crossfix.tables import write_table
@@ -41,8 +44,8 @@ def write_town(folder: Path, *, places: int = 40, seed: int = 0) -> None:
         }
         paths = {kind: f"{kind}/{index:04}.jpg" for kind in pictures}
         for kind, picture in pictures.items():
-            (folder / kind).mkdir(parents=True, exist_ok=True)
-            picture.save(folder / paths[kind], quality=90)
+            with replacing(folder / paths[kind]) as scratch:
+                picture.save(scratch, quality=90)
 
         where = _pose(scene.place)
         street.append({"image": paths["street"], **where, "credit": CREDIT})
@@ -97,7 +100,9 @@ class Scene:
         aside = rng.uniform(-1, 1) * min(distance, KERB - 3)
         ahead = rng.choice([-1, 1]) * np.sqrt(distance**2 - aside**2)
         position = self.place.position + aside * right + ahead * forward
-        centres = np.array([site.plot.centre for site in self.sites if site.plot.has_building])
+        centres = np.array(
+            [site.plot.centre for site in self.sites if site.plot.kind in (house, shop)]
+        )
         nearest = np.argsort(np.linalg.norm(centres - position, axis=1))[:5]
         east, north, _ = centres[rng.choice(nearest)] - position
         return Place(position, (np.degrees(np.arctan2(east, north)) + rng.uniform(-15, 15)) % 360)
