@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from crossfix.evaluation.audit import Audit
 
 CANDIDATES_JUDGED = 3
+MAX_JOBS = 256
 
 
 def open_judge(
@@ -35,8 +36,8 @@ def open_judge(
 ) -> Judge:
     """An OpenAI-compatible server by URL, or a transformers model by hub name or folder."""
     name, asked = str(url_or_model), load_indicators(Path(indicators) if indicators else None)
-    if jobs < 1:
-        raise CrossfixError(f"Cannot send {jobs} requests at a time: ask for 1 or more.")
+    if not 1 <= jobs <= MAX_JOBS:
+        raise CrossfixError(f"Cannot send {jobs} requests at a time: ask for 1 to {MAX_JOBS}.")
     if "://" in name:
         from crossfix.reasoning.endpoint import KEY_VARIABLE, EndpointJudge
 
@@ -80,6 +81,8 @@ def audit(
 
     if photos is not None and photos < 1:
         raise CrossfixError(f"Cannot audit on {photos} photos: ask for 1 or more.")
+    if seed < 0:
+        raise CrossfixError(f"The seed {seed} is negative: give 0 or more.")
     return run_audit(read_triplets(Path(triplets)), judge, photos, seed)
 
 

@@ -15,6 +15,8 @@ from crossfix.http import address, shown
 from crossfix.tables.grids import TEXT, cell_text
 from crossfix.tables.headers import column_names
 
+MAX_FEATURES = 2_000_000  # in a layer
+
 _PAGE = 2_000  # features asked for at a time, unless the layer allows fewer
 _BATCH = 100  # ids in one address, which keeps it under 2,000 characters
 _STALE = 20  # pages in a row without a new feature before paging counts as broken
@@ -101,6 +103,7 @@ def _by_pages(service: Service, url: str, key: str, size: int) -> dict[int, Json
         page = _query(service, url, orderByFields=key, resultOffset=offset, resultRecordCount=size)
         before = len(features)
         features |= _keyed(page, key)
+        _check_count(url, len(features))
         if not any(at.get("exceededTransferLimit") for at in (page, page.get("properties") or {})):
             return features
         # A short page may be capped or thinned out. Overlapping the next one is safe for both.
@@ -111,6 +114,7 @@ def _by_pages(service: Service, url: str, key: str, size: int) -> dict[int, Json
 
 def _by_ids(service: Service, url: str, key: str, size: int) -> dict[int, Json]:
     ids = sorted(_query(service, url, returnIdsOnly="true")["objectIds"] or [])
+    _check_count(url, len(ids))
     features: dict[int, Json] = {}
     size = min(size, _BATCH)
     for start in range(0, len(ids), size):
@@ -121,6 +125,13 @@ def _by_ids(service: Service, url: str, key: str, size: int) -> dict[int, Json]:
                 raise ServiceError(f"{url} lists features that it does not send: try again later.")
             wanted = [number for number in wanted if number not in features]
     return features
+
+
+def _check_count(url: str, features: int) -> None:
+    if features > MAX_FEATURES:
+        raise ServiceError(
+            f"{url} is over the limit of {MAX_FEATURES:,} features: export it in parts."
+        )
 
 
 def _query(service: Service, url: str, **params: str | int) -> Json:

@@ -15,6 +15,7 @@ from crossfix.errors import TableError
 from crossfix.geo.sphere import EARTH_RADIUS, distance
 
 SHORE = 1_000.0  # metres outside an outline within which a pier or a beach still belongs to it
+MAX_BYTES = 500_000_000
 
 _CODES = ("code", "stusps", "iso_3166_2", "postal", "abbr", "iso_a3", "iso", "shapeiso", "pcode")
 _NAMES = ("name", "name_en", "shapename", "name_2", "name_1", "adm2_en", "adm1_en", "region")
@@ -54,9 +55,12 @@ def read_features(path: Path) -> gpd.GeoDataFrame:
     """A vector file's first layer in WGS 84, which is assumed where the file names nothing."""
     if not path.exists():
         raise TableError(f"{path} does not exist: check the path.")
+    if path.stat().st_size > MAX_BYTES:
+        raise TableError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB: simplify it.")
+    is_parquet = path.suffix.lower() == ".parquet"
     try:
         with warnings.catch_warnings(action="ignore"):
-            shapes = gpd.read_parquet(path) if path.suffix == ".parquet" else gpd.read_file(path)
+            shapes = gpd.read_parquet(path) if is_parquet else gpd.read_file(path)
     except (RuntimeError, ValueError) as error:
         raise TableError(
             f"{path} is not a readable {path.suffix} file: save it again as GeoJSON or GeoPackage."
@@ -66,9 +70,7 @@ def read_features(path: Path) -> gpd.GeoDataFrame:
     return shapes.to_crs("EPSG:4326") if shapes.crs else shapes.set_crs("EPSG:4326")
 
 
-def join(
-    lat: ArrayLike, lon: ArrayLike, regions: gpd.GeoDataFrame, shore: float = SHORE
-) -> pd.DataFrame:
+def join(lat: ArrayLike, lon: ArrayLike, regions: gpd.GeoDataFrame) -> pd.DataFrame:
     """For each position the `code` of its region, or "", and its `metres` outside that region."""
     lat, lon = np.asarray(lat, dtype=float), np.asarray(lon, dtype=float)
     points = np.asarray(shapely.points(lon, lat))
@@ -82,13 +84,13 @@ def join(
     codes[point[inside]] = part_codes[part[inside]]
 
     outside = np.flatnonzero((codes == "") & np.isfinite(lat + lon))
-    reach = np.degrees(shore / EARTH_RADIUS) / np.cos(np.radians(lat[outside].clip(-85, 85)))
+    reach = np.degrees(SHORE / EARTH_RADIUS) / np.cos(np.radians(lat[outside].clip(-85, 85)))
     x, y = lon[outside], lat[outside]
     at, part = shapely.STRtree(parts).query(shapely.box(x - reach, y - reach, x + reach, y + reach))
     point = outside[at]
     nearest = shapely.get_coordinates(shapely.shortest_line(parts[part], points[point]))[::2]
     gaps = distance(lat[point], lon[point], nearest[:, 1], nearest[:, 0])
-    near = pd.DataFrame({"point": point, "part": part, "gap": gaps})[gaps <= shore]
+    near = pd.DataFrame({"point": point, "part": part, "gap": gaps})[gaps <= SHORE]
     near = near.sort_values("gap").drop_duplicates("point")
     codes[near["point"]], metres[near["point"]] = part_codes[near["part"]], near["gap"]
     return pd.DataFrame({"code": codes, "metres": metres})

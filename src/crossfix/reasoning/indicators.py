@@ -8,6 +8,7 @@ from crossfix.fema import spelling
 from crossfix.tables import numbers, read_table
 
 BUILT_IN = Path(__file__).with_name("indicators.csv")
+MAX_INDICATORS = 200  # in a file
 
 _COLUMNS = ["number", "name", "cue", "dimension", "question"]
 
@@ -40,6 +41,8 @@ def _read(path: Path, groups: dict[str, str]) -> dict[int, Indicator]:
         return groups.setdefault(spelling(name).removesuffix("dimension"), name)
 
     table = read_table(path, required=_COLUMNS)[_COLUMNS]
+    if len(table) > MAX_INDICATORS:
+        raise TableError(f"{path} is over the limit of {MAX_INDICATORS} indicators: list fewer.")
     found: dict[int, Indicator] = {}
     for (line, row), value in zip(table.iterrows(), numbers(table["number"]), strict=True):
         digits, name, cue, dimension, question = (" ".join(cell.split()) for cell in row)
