@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from crossfix.api.review import compare_review as compare_review
     from crossfix.api.review import merge_review as merge_review
     from crossfix.api.review import sample_for_review as sample_for_review
+    from crossfix.api.triage import triage_photos as triage_photos
     from crossfix.demo.run import run_demo as run_demo
     from crossfix.errors import CrossfixError as CrossfixError
     from crossfix.evaluation.scoring import Evaluation as Evaluation
@@ -48,6 +49,7 @@ _HOMES = {
     "run_demo": "demo.run",
     "sample_for_review": "api.review",
     "train": "api.research",
+    "triage_photos": "api.triage",
     "write_report": "api.report",
 }
 __all__ = list(_HOMES)

@@ -81,8 +81,7 @@ class Captionable(Backbone):
         return siglip.picture_tower(folder)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        vectors: Tensor = self.vit(self.normalised(pixels)).pooler_output
-        return vectors
+        return siglip.picture_vector(self.vit, self.normalised(pixels))
 
 
 def _named(module: nn.Module, *names: str) -> Any:

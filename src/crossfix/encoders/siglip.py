@@ -14,6 +14,9 @@ from crossfix.arrays import Floats
 from crossfix.errors import ModelError
 
 _BATCH = 16  # captions
+# The share of the patches that is merged away, by the number of blocks still to come. Merging
+# earlier would save more, but the model could then no longer read the text of a meme.
+_MERGED = {3: 0.4, 2: 0.16}
 
 
 class _ScaledByToken(nn.Module):
@@ -37,6 +40,36 @@ def picture_tower(folder: Path) -> Any:
     for block in tower.encoder.layers:
         block.mlp.fc1, block.mlp.fc2 = _ScaledByToken(block.mlp.fc1), _ScaledByToken(block.mlp.fc2)
     return tower
+
+
+def picture_vector(tower: Any, image: Tensor) -> Tensor:
+    """What the tower gives for a batch of one, nearly: patches that look alike go on as one token.
+
+    This is token merging (Bolya et al., ICLR 2023), and saves an eighth of the work.
+    """
+    tokens = tower.embeddings(image)
+    sizes = torch.ones_like(tokens[0, :, :1])  # how many patches each token stands for
+    blocks = tower.encoder.layers
+    for done, block in enumerate(blocks):
+        if count := int(_MERGED.get(len(blocks) - done, 0) * tower.embeddings.num_patches):
+            groups = _alike(block.self_attn.k_proj(block.layer_norm1(tokens))[0], count)
+            with torch.autocast("cuda", enabled=False):  # the sums can overflow half precision
+                tokens, sizes = groups @ (tokens * sizes) / (groups @ sizes), groups @ sizes
+        tokens = block(tokens, sizes.log().T[None, None])
+    head, tokens = tower.head, tower.post_layernorm(tokens)
+    pooled, _ = head.attention(head.probe, tokens, tokens, attn_mask=sizes.log().T)
+    vector: Tensor = pooled + head.mlp(head.layernorm(pooled))
+    return vector[0]
+
+
+def _alike(keys: Tensor, count: int) -> Tensor:
+    """Which tokens (columns) make up each new one (rows): `count` even ones join an odd one."""
+    keys, own = nn.functional.normalize(keys.float()), torch.eye(len(keys), device=keys.device)
+    likeness, partners = (keys[::2] @ keys[1::2].T).max(dim=1)
+    order = likeness.argsort(descending=True)
+    leaving, staying = order[:count], order[count:]
+    joined = own[2 * partners[leaving] + 1].T @ own[2 * leaving]
+    return torch.cat([own[2 * staying], (own + joined.float())[1::2]])
 
 
 @torch.inference_mode()

@@ -3,6 +3,7 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 
@@ -14,10 +15,12 @@ from crossfix.choices import TRIAGE_MODEL, Runtime
 from crossfix.encoders.checkpoint import SIGLIP, Checkpoint
 from crossfix.encoders.runtime import Network, cache_folder, load
 from crossfix.files import replacing
-from crossfix.triage.fingerprint import fingerprint, read_photo
-from crossfix.triage.prompts import CAPTIONS
+from crossfix.triage import prompts
+from crossfix.triage.fingerprint import FORMAT, fingerprint, read_photo
 from crossfix.triage.suggestions import Suggestions, suggest
 from crossfix.work import log
+
+_VERSION = 1  # raise it when the same photo, model and prompts would be assessed differently
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,12 @@ class Triage:
         self._loaded: tuple[Network, Floats] | None = None
         self._loading = Lock()
 
+    @cached_property
+    def identity(self) -> tuple[object, ...]:
+        """All that an assessment depends on, besides its photo."""
+        answers = prompts.DISASTERS, prompts.OFF_TOPIC, prompts.LIFELINES, prompts.DAMAGE
+        return _VERSION, FORMAT, self.checkpoint.fingerprint, self.runtime, answers
+
     def assess(self, photo: str | Path | bytes) -> Assessment:
         """Raises ImageError where the photo cannot be read."""
         image = read_photo(photo)
@@ -46,7 +55,7 @@ class Triage:
         with self._loading:
             self._loaded = network, captions = self._loaded or (
                 load(self.checkpoint, "Captionable", self.runtime),
-                _caption_vectors(self.checkpoint),
+                caption_vectors(self.checkpoint),
             )
         side = self.checkpoint.side
         assert side
@@ -54,17 +63,17 @@ class Triage:
         return captions @ unit(network(pixels=pixels[None])[0])
 
 
-def _caption_vectors(checkpoint: Checkpoint) -> Floats:
+def caption_vectors(checkpoint: Checkpoint) -> Floats:
     """Made once, so that later runs need neither the text tower nor PyTorch."""
-    key = hashlib.sha256(repr(CAPTIONS).encode()).hexdigest()[:16]
+    key = hashlib.sha256(repr(prompts.CAPTIONS).encode()).hexdigest()[:16]
     path = cache_folder() / "models" / f"{checkpoint.fingerprint}-captions-{key}.npy"
     with suppress(OSError, ValueError, EOFError):
         return np.asarray(np.load(path))
 
-    from crossfix.encoders.siglip import caption_vectors
+    from crossfix.encoders import siglip
 
     log.info("Reading the prompts with %s, once.", checkpoint.name)
-    vectors = caption_vectors(checkpoint.folder(), CAPTIONS)
+    vectors = siglip.caption_vectors(checkpoint.folder(), prompts.CAPTIONS)
     with replacing(path) as scratch:
         np.save(scratch, vectors)
     return vectors

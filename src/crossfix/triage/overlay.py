@@ -14,27 +14,25 @@ _MOST_ZOOM = 3
 _LEAST_OVERLAP = 0.4  # of the picture that shows less
 _WINDOW = 1.5  # pixels of a thumbnail, as a Gaussian's deviation
 _FLAT = 16  # the variance below which a window shows nothing but noise
-_ALIKE = 0.9  # how closely two windows must agree
-_LEAST_AGREEMENT = 0.5
+_ALIKE = 0.95  # the correlation at which two windows agree
+_AGREEING = 0.5  # share of the detail that must agree; lettering may hide the rest
+_AGREEING_IN_GRAPHICS = 0.8  # two notices on one template differ in nothing but their lettering
+_GROUND = 0.55  # share of a graphic that has one tone
+_TONE = 6  # grey levels
 
 
 def same_picture(one: Fingerprint, other: Fingerprint) -> bool:
-    return agreement(one, other) >= _LEAST_AGREEMENT
-
-
-def agreement(one: Fingerprint, other: Fingerprint) -> float:
-    """The share of the detail in their common part that is the same in both."""
-    pair = overlaid(one, other)
-    if pair is None:
-        return 0
+    if (pair := _overlaid(one, other)) is None:
+        return False
     first, second, common = pair
     detail = _variance(first) + _variance(second)
     shown = common & (detail > 2 * _FLAT)
-    alike = _variance(first - second) < (1 - _ALIKE) * detail
-    return float((alike & shown).sum() / max(shown.sum(), 1))
+    agreeing = shown & (_variance(first - second) < (1 - _ALIKE) * detail)
+    graphics = _is_graphic(first[common]) and _is_graphic(second[common])
+    return bool(agreeing.sum() > (_AGREEING_IN_GRAPHICS if graphics else _AGREEING) * shown.sum())
 
 
-def overlaid(one: Fingerprint, other: Fingerprint) -> tuple[Floats, Floats, Mask] | None:
+def _overlaid(one: Fingerprint, other: Fingerprint) -> tuple[Floats, Floats, Mask] | None:
     """Both thumbnails in the frame of the wider view, and the part that both show."""
     move = _alignment(one, other)
     if move is None:
@@ -78,6 +76,10 @@ def _shrinking(whole: Fingerprint, thumbnail: Floats) -> NDArray[np.float64]:
     """From the landmarks' pixels to the thumbnail's. Both count from a pixel's centre."""
     across, down = np.divide(thumbnail.shape[::-1], whole.size)
     return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
+
+
+def _is_graphic(greys: Floats) -> bool:
+    return bool((np.abs(greys - np.median(greys)) < _TONE).mean() > _GROUND)
 
 
 def _variance(grey: Floats) -> Floats:

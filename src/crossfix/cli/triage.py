@@ -1,0 +1,59 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import crossfix
+from crossfix.choices import TRIAGE_MODEL, Runtime
+from crossfix.cli import options
+from crossfix.cli.display import print_table
+
+_HEADER = ["photo", "relevant", "kind", "hazard", "lifeline", "damage", "duplicate_of"]
+
+
+def triage(
+    photos: Annotated[
+        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER...", help="What to triage.")
+    ],
+    earlier: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FOLDER_OR_FILE",
+            help="Also find reposts of these photos, or of those in an earlier output. Repeatable.",
+        ),
+    ] = None,
+    output: Annotated[Path | None, options.output("Write .csv, .json or .parquet.")] = None,
+    model: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME_OR_DIR",
+            help=f"A SigLIP model by hub name or folder. Default: {TRIAGE_MODEL}.",
+        ),
+    ] = None,
+    runtime: options.RuntimeOption = Runtime.AUTO,
+) -> None:
+    """Suggest which photos show a disaster, and find reposts."""
+    from crossfix.files import check_format
+    from crossfix.tables import write_table
+    from crossfix.triage.suggestions import RELEVANT
+    from crossfix.work import log
+
+    if output:
+        check_format(output, [".csv", ".json", ".parquet"])
+    table = crossfix.triage_photos(photos, earlier=earlier or [], model=model, runtime=runtime)
+    if output:
+        write_table(table, output)
+        log.info(
+            "Wrote %s: %d photos, %d relevant, %d reposts, %d unreadable.",
+            output,
+            len(table),
+            table["relevant"].ge(RELEVANT).sum(),
+            table["duplicate_of"].count(),
+            table["error"].count(),
+        )
+    else:
+        shown = table.assign(
+            relevant=table["relevant"].map("{:.0%}".format, na_action="ignore"),
+            kind=table["kind"].fillna("unreadable"),
+        )
+        print_table([_HEADER, *shown[_HEADER].astype("string").fillna("").to_numpy()])
