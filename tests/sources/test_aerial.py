@@ -1,69 +1,30 @@
-import io
 import itertools
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 
 import numpy as np
 import pytest
 import rasterio
 from PIL import Image
-from pyproj import Transformer
-from rasterio.enums import ColorInterp
 from rasterio.transform import Affine
 
 from crossfix.errors import CrossfixError, ImageError
-from crossfix.geo import Position, east_north, offset
-from crossfix.sources.aerial import aerial_pictures
+from crossfix.geo import Position
+from crossfix.geo.area import Area
+from crossfix.sources import choose
+from crossfix.sources.wanted import Wanted
 
-HERE = Position(lat=60.0, lon=11.9)  # far from the equator, and from its UTM zone's meridian
-RGBA = [ColorInterp.red, ColorInterp.green, ColorInterp.blue, ColorInterp.alpha]
-
-
-def moved(east, north, origin=HERE):
-    lat, lon = offset(origin.lat, origin.lon, east, north)
-    return Position(lat=lat, lon=lon)
+from .scenery import HERE, RGBA, ground, moved, pixels, scene, write
 
 
-def ground(east, north):
-    """Red tells metres east, green metres north, and a blue square of 20 m lies north-east."""
-    square = (abs(east - 20) < 10) & (abs(north - 20) < 10)
-    return np.stack([128 + east / 2, 128 + north / 2, 40 + 200 * square]).clip(1, 255)
-
-
-def scene(crs="EPSG:32632", pixel=1.0, side=300, centre=HERE):
-    """The bands and the georeferencing of a raster of that ground."""
-    project = Transformer.from_crs("EPSG:4326", crs, always_xy=True)
-    x, y = project.transform(centre.lon, centre.lat)
-    steps = (np.arange(side) + 0.5 - side / 2) * pixel
-    lon, lat = project.transform(*np.meshgrid(x + steps, y - steps), direction="INVERSE")
-    transform = Affine(pixel, 0, x - side / 2 * pixel, 0, -pixel, y + side / 2 * pixel)
-    bands = ground(*east_north(lat, lon, centre)).round().astype(np.uint8)
-    return bands, {"crs": crs, "transform": transform}
-
-
-def write(path, bands, where, *, kinds=None, mask=None, palette=None, tags=None, **options):
-    count, height, width = bands.shape
-    with rasterio.open(
-        path, "w", "GTiff", width, height, count, dtype=bands.dtype, **where, **options
-    ) as file:
-        if kinds:
-            file.colorinterp = kinds
-        file.write(bands)
-        file.update_tags(**tags or {})
-        if mask is not None:
-            file.write_mask(mask)
-        if palette:
-            file.write_colormap(1, palette)
-    return path
+def aerial_pictures(source, places, **wanted):
+    return choose.aerial_pictures(source, places, Wanted(**wanted))
 
 
 def tile_at(source, place=HERE):
     return next(tile for tile in aerial_pictures(source, [place]) if tile.position == place)
-
-
-def pixels(tile):
-    return np.asarray(Image.open(io.BytesIO(tile.read()))).astype(float)
 
 
 def contents(source):
@@ -124,6 +85,18 @@ def test_the_newest_raster_wins(tmp_path):
     tags = {"TIFFTAG_DATETIME": "2024:10:11 12:00:00", "TIFFTAG_COPYRIGHT": "County"}
     write(tmp_path / "0.tif", bands // 3, where, tags=tags)
     assert {(t.source, t.credit) for t in aerial_pictures(tmp_path, [])} == {("0.tif", "County")}
+
+
+def test_area_and_date_choose_among_rasters(tmp_path):
+    bands, where = scene()
+    write(tmp_path / "20160503.tif", bands, where)
+    write(tmp_path / "2020.tif", bands, where)
+    area = Area.around(HERE, 60)
+    tiles = aerial_pictures(tmp_path, [HERE, moved(90, 0)], area=area, before=date(2020, 6, 1))
+    assert {(tile.source, tile.date) for tile in tiles} == {("20160503.tif", "2016-05-03")}
+    assert 25 < max(HERE.distance_to(tile.position) for tile in tiles) <= 60
+    with pytest.raises(ImageError, match="from before 2016-05-03"):
+        aerial_pictures(tmp_path, [], before=date(2016, 5, 3))
 
 
 def test_alpha_masks_and_nodata_agree(tmp_path):
@@ -213,7 +186,7 @@ def test_ready_made_tiles_need_no_rasterio(tmp_path):
     (tmp_path / "tiles.csv").write_text('image,lat,lon\n"60.0, 11.9.tif",60,11.9\n')
     for source in tmp_path, tmp_path / "tiles.csv":
         assert [tile.position for tile in aerial_pictures(source, [])] == [HERE]
-    check = "import sys, crossfix.sources.aerial; sys.exit('rasterio' in sys.modules)"
+    check = "import sys, crossfix.sources.choose; sys.exit('rasterio' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
 
 

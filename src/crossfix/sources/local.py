@@ -3,17 +3,21 @@
 import math
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
+from PIL.ExifTags import IFD, Base
 
 from crossfix.errors import CrossfixError, PositionError, TableError
 from crossfix.geo import Position
 from crossfix.images.exif import camera_heading, camera_position
-from crossfix.images.read import find_images, read_bytes
+from crossfix.images.read import DAMAGE, find_images, open_image, read_bytes
 from crossfix.sources.picture import Picture
+from crossfix.sources.wanted import day
 from crossfix.tables import numbers, positions, read_table, resolve
+from crossfix.tables.dates import dates, iso
 from crossfix.work import log
 
 _NAMED_POSITION = re.compile(r"(-?\d+\.\d+)\s*,\s*(-?\d+\.\d+)")
@@ -47,8 +51,11 @@ def row_pictures(rows: pd.DataFrame, path: Path) -> list[Picture]:
             panorama=_YES_OR_NO.get(row.get("panorama", "").lower()),
             credit=row.get("credit", ""),
             licence=row.get("licence", ""),
+            date=row["date"],
         )
-        for row in rows.assign(heading=headings(rows, path)).to_dict("records")
+        for row in rows.assign(heading=headings(rows, path), date=_days(rows, path)).to_dict(
+            "records"
+        )
     ]
 
 
@@ -76,6 +83,22 @@ def named_position(path: Path) -> Position | None:
     return Position(lat=float(named[1]), lon=float(named[2])) if named else None
 
 
+def _days(table: pd.DataFrame, path: Path) -> "pd.Series[str] | str":
+    if "date" not in table:
+        return ""
+    found = dates(table["date"])
+    if len(unclear := table["date"][found["problem"] != ""]):
+        message = "%s: %d unclear dates, such as %r, were left out: write them as 2022-09-28."
+        log.warning(message, path.name, len(unclear), unclear.iloc[0])
+    return iso(found["date"]).str[:10]
+
+
+def _camera_day(path: Path) -> str:
+    with open_image(path) as image, suppress(*DAMAGE):
+        return day(image.getexif().get_ifd(IFD.Exif).get(Base.DateTimeOriginal))
+    return ""
+
+
 def _in_folder(folder: Path) -> Iterator[Picture]:
     for path in find_images([folder]):
         try:
@@ -87,6 +110,7 @@ def _in_folder(folder: Path) -> Iterator[Picture]:
                 source=path.relative_to(folder).as_posix(),
                 position=position,
                 heading=camera_heading(path),
+                date=_camera_day(path),
             )
         except CrossfixError as error:
             log.warning("%s skipped: %s", path.name, error)

@@ -2,9 +2,8 @@
 
 import math
 import re
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from pyproj import Transformer
 from pyproj.exceptions import ProjError
 from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import CRSError, NotGeoreferencedWarning, RasterioError
+from rasterio.errors import CRSError, RasterioError
 from rasterio.windows import Window
 
 from crossfix.errors import ImageError
@@ -34,8 +33,7 @@ class Raster:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        quiet = warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning)
-        with quiet, self._open() as file:
+        with self._open() as file:
             if not file.crs or file.transform.is_identity or file.transform.is_degenerate:
                 raise ImageError(
                     f"{path.name} has no coordinate system or position inside it: add them, "
@@ -106,6 +104,7 @@ class Raster:
         size = (window.width, window.height) if window else (self.width, self.height)
         width, height = np.ceil(size / np.maximum(shrink, 1)).astype(int)
         part = {"window": window, "out_shape": (height, width)}
+        alpha = self._alpha  # it opens the file too
         with self._open() as file:
             kinds = file.colorinterp
             numbers = [1, 2, 3] if file.count >= 3 else [1]
@@ -115,8 +114,8 @@ class Raster:
             valid = np.isfinite(bands).all(axis=0)
             if MaskFlags.alpha not in file.mask_flag_enums[0]:
                 valid &= file.read_masks(numbers, **part).any(axis=0)
-            if self._alpha:
-                valid &= file.read(self._alpha, **part) > 0
+            if alpha:
+                valid &= file.read(alpha, **part) > 0
             if kinds[0] == ColorInterp.palette:
                 palette = np.array(list(file.colormap(1).values()), np.uint8)
                 bands = palette.T[:3].take(bands[0], axis=1, mode="clip")
@@ -140,13 +139,16 @@ class Raster:
         black, white = np.percentile(bands[:, valid], (0.5, 99.5)) if valid.any() else (0, 1)
         return float(black), float(white if white > black else black + 1)
 
+    def _dataset(self) -> AbstractContextManager[rasterio.DatasetReader]:
+        return closing(rasterio.open(self.path.absolute(), driver="GTiff"))
+
     @contextmanager
     def _open(self) -> Iterator[rasterio.DatasetReader]:
         """This TIFF alone: GDAL would open a sidecar with any driver, and so at any address."""
         try:
             with (
                 rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", GDAL_PAM_ENABLED=False),
-                rasterio.open(self.path.absolute(), driver="GTiff") as file,
+                self._dataset() as file,
             ):
                 if any(key.upper() == "OVERVIEW_FILE" for key in file.tags(ns="OVERVIEWS")):
                     raise ImageError(

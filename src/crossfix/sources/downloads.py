@@ -1,0 +1,153 @@
+"""What online sources share: a cache, and telling a gap from a failure."""
+
+import hashlib
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
+
+import httpx
+
+from crossfix.errors import ImageError, ServiceError
+from crossfix.http import Client, Refused, address, is_local, origin
+from crossfix.images.read import open_image
+from crossfix.sources.picture import Gap
+
+Key = TypeVar("Key", bound=Hashable)
+
+MAX_IMAGE_BYTES = 50_000_000
+CACHE_BYTES = 64_000_000
+PATIENCE = 20  # failures, with no success yet, after which the service is at fault
+
+_KEYS = re.compile(
+    r"(?<=[?&])(?:[^=&]*(?:key|token|sig|secret|expires)[^=&]*|x-amz-[^=&]*|s[ekt]\w*(?==\d{4}-))"
+    r"=[^&]*|(?<=//)[^/]*@",
+    re.IGNORECASE,
+)
+
+
+class Downloads(Generic[Key]):
+    """Calls `fetch`, and turns a failure into an ImageError as long as the service is well.
+
+    It is well if what it last delivered can still be had.
+    """
+
+    def __init__(self, fetch: Callable[[Key], bytes], pictures: int) -> None:
+        self._fetch, self._patience = fetch, min(PATIENCE, pictures)
+        self._good: Key | None = None
+        self._lock = threading.Lock()
+
+    def __call__(self, key: Key) -> bytes:
+        try:
+            content = self._fetch(key)
+        except ServiceError as error:
+            if self._good is not None:
+                with suppress(Gap):
+                    self._fetch(self._good)
+            else:
+                with self._lock:
+                    self._patience -= 1
+                    if self._patience <= 0:
+                        raise
+            raise ImageError(str(error)) from None
+        self._good = key
+        return content
+
+
+class Cache(Generic[Key]):
+    """The latest downloads. Threads that ask for the same one share a request. A gap is b""."""
+
+    def __init__(self, fetch: Callable[[Key], bytes]) -> None:
+        self._fetch, self._lock, self._bytes = fetch, threading.Lock(), 0
+        self._coming: dict[Key, Future[bytes]] = {}
+        self._held: OrderedDict[Key, bytes] = OrderedDict()
+
+    def __call__(self, key: Key) -> bytes:
+        mine: Future[bytes] = Future()
+        with self._lock:
+            if key in self._held:
+                self._held.move_to_end(key)
+                return self._held[key]
+            coming = self._coming.setdefault(key, mine)
+        if coming is not mine:
+            if coming.exception():
+                return self(key)  # so that each picture's failure is counted
+            return coming.result()
+        try:
+            content = b""
+            with suppress(Gap):
+                content = self._fetch(key)
+        except BaseException as error:
+            with self._lock:
+                del self._coming[key]
+            mine.set_exception(error)
+            raise
+        with self._lock:
+            del self._coming[key]
+            self._held[key] = content
+            self._bytes += len(content) + 200
+            while self._bytes > CACHE_BYTES:
+                self._bytes -= len(self._held.popitem(last=False)[1]) + 200
+        mine.set_result(content)
+        return content
+
+
+def image(client: Client, url: str) -> bytes:
+    try:
+        reply = client.request(url)
+    except Refused as error:
+        if error.status in (404, 410):
+            raise Gap(f"{origin(url)} has no such picture.") from None
+        raise
+    if reply.status_code == 204:
+        raise Gap(f"{origin(url)} has no such picture.")
+    try:
+        with open_image(reply.content):
+            return reply.content
+    except ImageError:
+        raise ServiceError(
+            f"{origin(url)} sent something that is no picture: check the address and your access."
+        ) from None
+
+
+def document(reply: httpx.Response) -> dict[str, Any]:
+    """The reply's JSON object, or an empty one."""
+    with suppress(ValueError):
+        if isinstance(content := reply.json(), dict):
+            return content
+    return {}
+
+
+def records(content: dict[str, Any], name: str, base: str) -> Sequence[Any]:
+    """The list of that name. A reply without it is a failure, not an empty list."""
+    if not isinstance(found := content.get(name), list):
+        raise ServiceError(
+            f"{origin(base)} answered with something other than a list of images: check the "
+            "address, or try again later."
+        )
+    return found
+
+
+def inside(record: Any, *path: str) -> Any:
+    """The value at a path through JSON objects, or None."""
+    for name in path:
+        record = record.get(name) if isinstance(record, dict) else None
+    return record
+
+
+def followed(link: object, base: str) -> str:
+    """A link from the service at `base`. It cannot lead from the web to this computer."""
+    target, home = address(str(link)), address(base)
+    if not is_local(home.host) and (
+        is_local(target.host) or target.scheme not in ("https", home.scheme)
+    ):
+        raise ServiceError(f"{origin(base)} links to {origin(str(link))}, which is not followed.")
+    return str(link)
+
+
+def fingerprint(url: str) -> str:
+    """A name for an address that gives away no key, and outlasts a change of the usual ones."""
+    return f"{address(url).host} {hashlib.sha256(_KEYS.sub('', url).encode()).hexdigest()[:12]}"

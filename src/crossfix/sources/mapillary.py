@@ -1,0 +1,113 @@
+"""Street imagery from Mapillary's Graph API."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+import httpx
+
+from crossfix.errors import ServiceError
+from crossfix.geo.area import Box
+from crossfix.http import Busy, Client, Refused
+from crossfix.sources.downloads import MAX_IMAGE_BYTES, document, followed, image, inside, records
+from crossfix.sources.listing import TooMany, heading, point
+from crossfix.sources.picture import Gap
+from crossfix.sources.thinning import Shot
+from crossfix.sources.wanted import day
+
+LIMIT = 2000  # images in a reply
+
+_FIELDS = (
+    "id,captured_at,is_pano,computed_geometry,geometry,computed_compass_angle,compass_angle,creator"
+)
+_THROTTLED = (2, 8, 20, 45)  # seconds to wait: in all, longer than the minute that limits span
+
+
+class Mapillary:
+    name = "mapillary"
+    at_once = 8
+
+    def __init__(self) -> None:
+        if not (token := os.environ.get("MAPILLARY_TOKEN", "").strip()):
+            raise ServiceError(
+                "Mapillary needs a token: make a client token at mapillary.com/dashboard/"
+                "developers, and set MAPILLARY_TOKEN to it, in quotes."
+            )
+        self._base = os.environ.get("CROSSFIX_MAPILLARY_URL", "https://graph.mapillary.com")
+        self._base = self._base.rstrip("/")
+        self._searches = Client(self._base, token, scheme="OAuth", per_second=9_000 / 60)
+        self._entities = Client(self._base, token, scheme="OAuth", per_second=54_000 / 60)
+        self._files = Client(self._base, name="Mapillary's image server", max_bytes=MAX_IMAGE_BYTES)
+
+    def search(self, box: Box, before: str) -> tuple[list[Shot], bool]:
+        query: dict[str, str | int] = {"bbox": str(box), "fields": _FIELDS, "limit": LIMIT}
+        if before:
+            query["end_captured_at"] = f"{before}T00:00:00Z"
+        found = records(self._ask(self._searches, "images", query), "data", self._base)
+        return [shot for record in found if (shot := _shot(record))], len(found) >= LIMIT
+
+    def fetch(self, shot: Shot) -> bytes:
+        """Links expire, so each is asked for when it is needed, and once more if it fails."""
+        try:
+            return image(self._files, self._link(shot))
+        except Refused:
+            return image(self._files, self._link(shot))
+
+    def page(self, shot: Shot) -> str:
+        return f"https://www.mapillary.com/app/?pKey={shot.id}"
+
+    def size(self, shot: Shot) -> int:
+        return 150_000 if shot.panorama is False else 400_000
+
+    def _link(self, shot: Shot) -> str:
+        widths = (1024, 2048) if shot.panorama is False else (2048, 1024)
+        fields = [f"thumb_{width}_url" for width in (*widths, "original")]
+        found = self._ask(self._entities, shot.id, {"fields": ",".join(["id", *fields])})
+        if link := next(filter(None, map(found.get, fields)), None):
+            return followed(link, self._base)
+        if "id" in found:
+            raise Gap(f"Mapillary has no file for image {shot.id}.")
+        raise ServiceError("Mapillary answered without the image's record: try again later.")
+
+    def _ask(self, client: Client, path: str, query: dict[str, str | int]) -> dict[str, Any]:
+        check = partial(_check, iter(_THROTTLED))
+        return document(client.request(f"{self._base}/{path}", query, check=check))
+
+
+def _check(waits: Iterator[int], reply: httpx.Response) -> None:
+    """The body tells the error: lasting ones come as HTTP 500, and throttling as 403."""
+    error = document(reply).get("error") if b'"error"' in reply.content else None
+    code, message = inside(error, "code"), str(inside(error, "message"))
+    if code == 190 or reply.status_code == 401:
+        raise ServiceError("Mapillary refuses the token: check MAPILLARY_TOKEN, which starts MLY|.")
+    if code == 4:
+        raise Busy("Mapillary's rate limit is used up: try again later.", next(waits, None))
+    if "area is too large" in message or "reduce the amount of data" in message:
+        raise TooMany("Mapillary will not list even a box of two metres: try again later.")
+    if error and reply.is_success:
+        raise Busy(f"Mapillary reports an error ({message}): try again later.")
+
+
+def _shot(record: Any) -> Shot | None:
+    field = partial(inside, record)
+    at = point(field("computed_geometry")) or point(field("geometry"))
+    if not at or not re.fullmatch(r"[\w-]+", str(field("id") or "")):
+        return None
+    date = ""
+    with suppress(TypeError, ValueError, OverflowError, OSError):
+        date = day(datetime.fromtimestamp(int(field("captured_at")) / 1000, UTC))
+    creator = field("creator", "username")
+    return Shot(
+        id=str(field("id")),
+        lat=at.lat,
+        lon=at.lon,
+        heading=heading(field("computed_compass_angle"), field("compass_angle")),
+        panorama=None if field("is_pano") is None else bool(field("is_pano")),
+        date=date,
+        credit=f"{creator}, Mapillary" if creator else "Mapillary",
+        licence="CC BY-SA 4.0",
+    )

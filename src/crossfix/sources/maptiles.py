@@ -1,0 +1,138 @@
+"""Aerial tiles cut from a server of XYZ or TMS map tiles."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from PIL import Image
+
+from crossfix.errors import ImageError, ServiceError
+from crossfix.geo.area import Box
+from crossfix.geo.sphere import Floats
+from crossfix.http import Client, address, origin
+from crossfix.images.read import open_image
+from crossfix.sources.cuts import TILE_SIDE, checked, named_day, online_tile
+from crossfix.sources.downloads import MAX_IMAGE_BYTES, Cache, Downloads, fingerprint, image
+from crossfix.sources.grid import DEGREE, bytes_each
+from crossfix.sources.picture import Gap, Picture
+
+Tile = tuple[int, int, int]  # zoom, column, and row from the north
+
+_FEWEST_PIXELS = 165  # across a cut: 0.6 m each at the usual size, which is zoom 18
+_COARSER = 2  # zooms to fall back by, where a server's imagery ends early
+_EDGE = 85.0  # degrees of latitude
+_LARGEST = 1024  # pixels a side
+_TILE_BYTES = 25_000
+
+
+def is_template(url: str) -> bool:
+    return bool(re.search(r"\{|%7B-?[xyz]%7D", url, re.IGNORECASE))
+
+
+class MapTiles:
+    def __init__(self, template: str, metres: float) -> None:
+        template = re.sub("%7B(.*?)%7D", r"{\1}", template, flags=re.IGNORECASE)
+        template = re.sub(r"\$?(\{[^}]*\})", lambda name: name[1].lower(), template)
+        template = re.sub(r"\{switch:([^,}]*)[^}]*\}", r"\1", template.replace("{s}", "a"))
+        self._template = template.replace("{zoom}", "{z}")
+        names = set(re.findall(r"\{([^}]*)\}", self._template))
+        if names not in ({"z", "x", "y"}, {"z", "x", "-y"}):
+            raise ServiceError(
+                "A tile template needs {z}, {x} and {y}, or {-y} for TMS: fill in any other braces."
+            )
+        self._metres, self._sample = metres, self._url((0, 0, 0))
+        self._client = Client(self._sample, name=origin(self._sample), max_bytes=MAX_IMAGE_BYTES)
+        self.extent: list[Box] = []
+
+    def tiles(self, centres: Floats, before: Sequence[str]) -> dict[int, Picture]:
+        fetch = Cache(Downloads(self._fetch, len(centres)))
+        read, lat = partial(_cut, fetch, self._metres), centres[0, 0]
+        block = _equator(min(abs(lat), _EDGE)) / 2 ** _zoom(min(abs(lat), _EDGE), self._metres)
+        tile = partial(
+            online_tile,
+            metres=self._metres,
+            scene=f"tiles {fingerprint(self._sample)}",
+            source=origin(self._sample),
+            date=named_day(self._sample),
+            size=bytes_each(centres, self._metres, block, _TILE_BYTES),
+            credit=address(self._sample).host,
+        )
+        return {
+            index: tile(partial(read, *centre), centre)
+            for index, centre in enumerate(centres.tolist())
+            if abs(centre[0]) < _EDGE
+        }
+
+    def _fetch(self, tile: Tile) -> bytes:
+        return image(self._client, self._url(tile))
+
+    def _url(self, tile: Tile) -> str:
+        zoom, x, y = tile
+        values = {"z": zoom, "x": x, "y": y, "-y": 2**zoom - 1 - y}
+        return re.sub(r"\{([^}]*)\}", lambda name: str(values[name[1]]), self._template)
+
+
+def _equator(lat: float) -> float:
+    """The width of the whole map in metres, at this latitude's scale."""
+    return 360 * DEGREE * math.cos(math.radians(lat))
+
+
+def _zoom(lat: float, metres: float) -> int:
+    return min(math.ceil(math.log2(_equator(lat) / 256 * _FEWEST_PIXELS / metres)), 20)
+
+
+def _cut(fetch: Callable[[Tile], bytes], metres: float, lat: float, lon: float) -> bytes:
+    finest = _zoom(lat, metres)
+    for zoom in range(finest, finest - _COARSER, -1):
+        with suppress(Gap):
+            return checked(_square(fetch, lat, lon, metres, zoom))
+    return checked(_square(fetch, lat, lon, metres, finest - _COARSER))
+
+
+def _square(
+    fetch: Callable[[Tile], bytes], lat: float, lon: float, metres: float, zoom: int
+) -> Image.Image:
+    count = 2**zoom
+    x = (lon / 360 + 0.5) * count
+    y = (0.5 - math.asinh(math.tan(math.radians(lat))) / math.tau) * count
+    half = metres / 2 / _equator(lat) * count
+    columns, rows = (range(math.floor(at - half), math.floor(at + half) + 1) for at in (x, y))
+    parts = {
+        (column - columns[0], row - rows[0]): part
+        for column in columns
+        for row in rows
+        if (part := _imagery(fetch, (zoom, column % count, row)))
+    }
+    side = max((part.width for part in parts.values()), default=1)
+    sheet = Image.new("RGBA", (len(columns) * side, len(rows) * side))
+    for (column, row), part in parts.items():
+        sheet.paste(part.resize((side, side)), (column * side, row * side))
+    left, top = (x - half - columns[0]) * side, (y - half - rows[0]) * side
+    box = left, top, left + 2 * half * side, top + 2 * half * side
+    return sheet.resize((TILE_SIDE, TILE_SIDE), Image.Resampling.BICUBIC, box)
+
+
+def _imagery(fetch: Callable[[Tile], bytes], tile: Tile) -> Image.Image | None:
+    """The tile as RGBA, clear where it is filled in. None if it is missing or a placeholder."""
+    if not (content := fetch(tile)):
+        return None
+    with open_image(content) as file:
+        if max(file.size) > _LARGEST:
+            raise ImageError(f"A map tile is over the limit of {_LARGEST} pixels a side.")
+        pixels = np.array(file.convert("RGBA"))
+    pixels[pixels[..., 3] < 128] = 0
+    points = pixels[::8, ::8, :3].reshape(-1, 3).astype(int)
+    colour = np.median(points, axis=0)
+    plain = (np.abs(points - colour) <= 3).all(axis=1).mean()
+    if plain >= 0.8 and np.ptp(colour) <= 12:  # white, grey or black, perhaps with a notice on it
+        return None
+    zoom, x, y = tile
+    if plain >= 0.5 and any(content == fetch(at) for at in ((zoom, x ^ 1, y), (zoom, x, y ^ 1))):
+        return None
+    for fill in 0, 255:  # beyond the edge of a flight, in a format without transparency
+        if (np.abs(points - fill) <= 2).all(axis=1).mean() >= 0.2:
+            pixels[(np.abs(pixels[..., :3].astype(int) - fill) <= 2).all(axis=-1)] = 0
+    return Image.fromarray(pixels)
