@@ -16,6 +16,7 @@ from crossfix.cli import (
     locate,
     report,
     review,
+    serve,
     train,
     triage,
 )
@@ -40,6 +41,7 @@ app.command()(explain.explain)
 app.command()(explain.audit)
 app.command()(agreement.agreement)
 app.command(cls=ListsCommand)(report.report)
+app.command()(serve.serve)
 app.add_typer(gallery.app, name="gallery")
 app.add_typer(archive.app, name="archive")
 app.add_typer(review.app, name="review")

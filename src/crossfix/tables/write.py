@@ -1,20 +1,27 @@
 """Write a table in the format that its extension names."""
 
+import html
 import json
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from crossfix.errors import OutputError
-from crossfix.files import check_format, replacing
+from crossfix.files import TABLE_FORMATS, check_format, replacing
 from crossfix.tables.cells import guard, numbers
 
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
-def write_table(frame: pd.DataFrame, path: Path) -> None:
-    """Write the columns, without the index. A failure leaves any earlier file as it was."""
-    check_format(path)
+
+def write_table(frame: pd.DataFrame, path: Path, formats: Collection[str] = TABLE_FORMATS) -> None:
+    """Write the columns, without the index. A failure leaves any earlier file as it was.
+
+    `formats` may also allow .gpkg and .kml, which need `lat` and `lon` in every row.
+    """
+    check_format(path, formats)
     with replacing(path) as scratch:
         _WRITERS[path.suffix.lower()](frame, scratch)
 
@@ -47,6 +54,37 @@ def _parquet(frame: pd.DataFrame, path: Path) -> None:
     frame.astype(dict.fromkeys(paths, "string")).to_parquet(path, index=False)
 
 
+def _geopackage(frame: pd.DataFrame, path: Path) -> None:
+    import geopandas as gpd
+
+    points = gpd.points_from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
+    features = gpd.GeoDataFrame(frame, geometry=points)
+    features.to_file(path, layer="records", index=False, geometry_type="Point")
+
+
+def _kml(frame: pd.DataFrame, path: Path) -> None:
+    with path.open("w", encoding="utf-8") as file:
+        file.write('<?xml version="1.0" encoding="UTF-8"?>\n')
+        file.write('<kml xmlns="http://www.opengis.net/kml/2.2"><Document><name>records</name>\n')
+        file.writelines(map(_placemark, _records(frame)))
+        file.write("</Document></kml>\n")
+
+
+def _placemark(row: dict[str, Any]) -> str:
+    """Viewers read the description as HTML, so its text is escaped twice."""
+    cells = {
+        html.escape(name): html.escape(_NOT_XML.sub(" ", str(cell)))
+        for name, cell in row.items()
+        if cell not in (None, "")
+    }
+    balloon = html.escape("<br>".join(f"{name}: {cell}" for name, cell in cells.items()))
+    data = "".join(f'<Data name="{name}"><value>{it}</value></Data>' for name, it in cells.items())
+    return (
+        f"<Placemark><description>{balloon}</description><ExtendedData>{data}</ExtendedData>"
+        f"<Point><coordinates>{row['lon']},{row['lat']}</coordinates></Point></Placemark>\n"
+    )
+
+
 def _holds_paths(column: "pd.Series[Any]") -> bool:
     return column.dtype == object and any(isinstance(cell, Path) for cell in column)
 
@@ -73,4 +111,6 @@ _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".json": _json,
     ".geojson": _geojson,
     ".parquet": _parquet,
+    ".gpkg": _geopackage,
+    ".kml": _kml,
 }

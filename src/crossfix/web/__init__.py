@@ -1,0 +1,1 @@
+"""The web app of `crossfix serve`: an activation from upload to archive."""

@@ -1,0 +1,105 @@
+"""An activation in the synthetic town, part of the way through.
+
+Its photos go through the real triage and search. Its volunteers and their labels are made up.
+"""
+
+import random
+from datetime import timedelta
+from pathlib import Path
+
+import pandas as pd
+from django.utils import timezone
+
+from crossfix import fema
+from crossfix.api.gallery import Gallery
+from crossfix.demo.dataset import write_town
+from crossfix.demo.run import NOTE
+from crossfix.files import write_text
+from crossfix.geo import Position
+from crossfix.geo.area import Area
+from crossfix.locate.confidence import RIGHT_WITHIN
+from crossfix.web import accounts, forms, intake, jobs, lifecycle, queue, workflow
+from crossfix.web.machine import Machine
+from crossfix.web.models import Activation, Photo, Role, State, User
+from crossfix.work import log
+
+PLACES = 36
+
+_UNCOVERED = 3  # places that the gallery lacks, so that some photos cannot be found
+_LIFELINES = "Transportation", "Energy", "Food, Hydration, Shelter", "Safety and Security"
+
+
+def fill(folder: Path) -> None:
+    """Goes on from where it was stopped, and does nothing once it has finished."""
+    if (done := folder / "SYNTHETIC.txt").exists():
+        return
+    log.info("Rendering a synthetic town of %d places, and building its gallery.", PLACES)
+    write_town(town := folder / "town", places=PLACES, seed=0)
+    street = pd.read_csv(town / "street.csv").assign(licence="CC0")
+    street.iloc[:-_UNCOVERED].to_csv(town / "street.csv", index=False)
+    aerial = pd.read_csv(town / "aerial.csv").assign(licence="CC0")
+    aerial.iloc[:-_UNCOVERED].to_csv(town / "aerial.csv", index=False)
+    Gallery.build(folder / "gallery", street=town / "street.csv", aerial=town / "aerial.csv")
+
+    lead, *volunteers = (_user(name) for name in ("demo-lead", "demo-ana", "demo-ben"))
+    activation = Activation.objects.first() or _activate(lead, street)
+    log.info("Triaging and locating its flood photos.")
+    rng, truth = random.Random(0), {}
+    for at, row in enumerate(pd.read_csv(town / "photos.csv").to_dict("records")):
+        photo, _ = intake.receive(
+            activation,
+            rng.choice(volunteers),
+            (town / row["image"]).read_bytes(),
+            Path(row["image"]).name,
+            caption=f"Flood water in the synthetic town, photo {at + 1}",
+            taken=timezone.now() - timedelta(hours=rng.triangular(0, 40, 14)),
+        )
+        truth[photo.pk] = Position(lat=row["lat"], lon=row["lon"])
+    (machine := Machine()).load()
+    jobs.run_all(machine)
+    for at, photo in enumerate(activation.photos.order_by("pk")[: PLACES - 12]):
+        if photo.state == State.OPEN:
+            _locate(photo, photo.holder or rng.choice(volunteers), truth[photo.pk], rng)
+        if photo.state == State.SUBMITTED and at % 5 and photo.position:
+            workflow.approve(photo, lead, photo.position)
+    write_text(done, NOTE + "\n")
+
+
+def _user(name: str) -> User:
+    """Nobody can sign in as these, for they have no password."""
+    return User.objects.filter(username=name).first() or accounts.add(None, name, Role.VOLUNTEER)
+
+
+def _activate(lead: User, street: pd.DataFrame) -> Activation:
+    lat, lon, margin = street["lat"], street["lon"], 0.0006
+    area = Area.box(
+        west=lon.min() - margin,
+        south=lat.min() - margin,
+        east=lon.max() + margin,
+        north=lat.max() + margin,
+    )
+    return lifecycle.activate(
+        lead,
+        incident="Synthetic Town Flood",
+        hazard="Flood",
+        outline=forms.outline_of(area),
+        priorities=["Transportation", "Energy"],
+        gallery="gallery",
+    )
+
+
+def _locate(photo: Photo, volunteer: User, truth: Position, rng: random.Random) -> None:
+    """As a volunteer who knows the town: the first candidate if it is right, or else the pin."""
+    queue.take(photo, volunteer)
+    found = photo.searches.latest("pk").candidates
+    first = Position(**found[0]["position"]) if found else None
+    position = first if first and first.distance_to(truth) < RIGHT_WITHIN else truth
+    workflow.submit(
+        photo,
+        volunteer,
+        position,
+        precision="Street" if position is first else "Exact",
+        lifeline=rng.choices(_LIFELINES, [4, 2, 3, 1])[0],
+        damage=rng.choices(fema.DAMAGE[1:5], [3, 4, 3, 1])[0],
+        tags=["Highway or Road", "Residential Property"],
+    )

@@ -1,0 +1,80 @@
+"""A photo's files: the original, and two copies without metadata that pages show."""
+
+import io
+import os
+from collections.abc import Sequence
+from math import ceil, floor
+from pathlib import Path
+
+from django.conf import settings
+from PIL import Image
+
+from crossfix.files import replacing
+from crossfix.web.models import Activation, Photo, State
+
+SIDES = {"large": 2048, "small": 320}  # pixels
+ORIGINAL = "original"
+
+_BLUR_CELLS = 3  # what is left of a blurred region, along its shorter side
+
+
+def path(photo: Photo, size: str) -> Path:
+    return _folder(photo.activation) / photo.digest[:2] / f"{photo.digest}.{size}"
+
+
+def store(photo: Photo, original: bytes, image: Image.Image) -> None:
+    """Returns once the files would survive a power cut."""
+    _write(path(photo, ORIGINAL), original)
+    for size in SIDES:
+        _write(path(photo, size), _jpeg(image, size))
+    if os.name == "posix":
+        for folder in path(photo, ORIGINAL).parents[:4]:
+            os.fsync(handle := os.open(folder, os.O_RDONLY))
+            os.close(handle)
+
+
+def shown(photo: Photo, size: str) -> bytes:
+    """The JPEG that anybody gets. Blurs are applied each time, so no stale copy can exist."""
+    if not photo.blurs:
+        return path(photo, size).read_bytes()
+    with Image.open(path(photo, "large")) as image:
+        return _jpeg(_blurred(image.convert("RGB"), photo.blurs), size)
+
+
+def purge(activation: Activation) -> None:
+    kept = set()
+    for photo in activation.photos.filter(state=State.APPROVED, withheld=False).iterator():
+        kept |= {path(photo, size) for size in SIDES}
+        if photo.blurs:
+            for size in reversed(SIDES):
+                _write(path(photo, size), shown(photo, size))
+    for file in set(_folder(activation).glob("*/*")) - kept:
+        file.unlink(missing_ok=True)
+
+
+def _folder(activation: Activation) -> Path:
+    return Path(settings.CROSSFIX.folder, "photos", activation.key.hex)
+
+
+def _write(file: Path, content: bytes) -> None:
+    with replacing(file) as scratch:
+        scratch.write_bytes(content)
+
+
+def _jpeg(image: Image.Image, size: str) -> bytes:
+    copy = image.copy()
+    copy.thumbnail((SIDES[size], SIDES[size]))
+    copy.info = {}
+    copy.save(file := io.BytesIO(), "JPEG", quality=88)
+    return file.getvalue()
+
+
+def _blurred(image: Image.Image, blurs: Sequence[Sequence[float]]) -> Image.Image:
+    """Each region is averaged down to a few cells, which unlike a soft blur cannot be undone."""
+    width, height = image.size
+    for left, top, right, bottom in blurs:
+        box = floor(left * width), floor(top * height), ceil(right * width), ceil(bottom * height)
+        region = image.crop(box)
+        cells = region.reduce(ceil(min(region.size) / _BLUR_CELLS))
+        image.paste(cells.resize(region.size, Image.Resampling.BICUBIC), box)
+    return image

@@ -1,0 +1,103 @@
+"""Start the whole app: the database, the web server and the worker."""
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import waitress
+from django.core.management import call_command
+from django.core.wsgi import get_wsgi_application
+from django.db import OperationalError
+from filelock import FileLock, Timeout
+
+from crossfix.errors import CrossfixError
+from crossfix.web import folder, worker
+from crossfix.web.options import LOOPBACK, Options
+from crossfix.web.settings import configure
+from crossfix.work import log
+
+_THREADS = 8
+
+
+def serve(options: Options, say: Callable[[str], None]) -> None:
+    """Runs until it is interrupted."""
+    _prepare(options)
+    with ExitStack() as stack:
+        try:
+            stack.enter_context(FileLock(options.folder / ".lock", timeout=0))
+        except Timeout:
+            raise CrossfixError(f"{options.folder} is being served already: stop that.") from None
+        server = listen(options)
+        _migrate()
+        from crossfix.web import accounts, demo
+
+        if options.demo:
+            demo.fill(options.folder)
+        threading.Thread(target=worker.keep_running, args=[options], daemon=True).start()
+        address = _address(options, server.effective_port)
+        say(f"crossfix is at {address}/, with its data in {options.folder}. Ctrl+C stops it.")
+        if link := accounts.setup_link():
+            say(f"Set up the first admin with this link, which works once: {address}{link}")
+        server.run()
+
+
+def password_link(options: Options, name: str) -> str:
+    """A link that lets a user choose a new password. The server may be running."""
+    if not folder.is_data_folder(options.folder):
+        raise CrossfixError(f"{options.folder} is not a data folder: name the one that you serve.")
+    _prepare(options)
+    _migrate()
+    from crossfix.web import accounts
+
+    return _address(options, options.port) + accounts.recovery_link(name)
+
+
+def listen(options: Options) -> Any:
+    from crossfix.web.intake import MOST_BYTES
+
+    behind_tls: dict[str, Any] = {
+        "url_scheme": "https",
+        "trusted_proxy": LOOPBACK[0],
+        "trusted_proxy_headers": "x-forwarded-for",
+    }
+    if options.host not in LOOPBACK and not options.secure:
+        log.warning("Passwords and photos cross the network unencrypted: put TLS in front.")
+    try:
+        return waitress.create_server(
+            get_wsgi_application(),
+            host=LOOPBACK[0] if options.host == "localhost" else options.host,
+            port=options.port,
+            threads=_THREADS,
+            connection_limit=500,
+            asyncore_use_poll=True,
+            max_request_body_size=MOST_BYTES + 10**6,
+            ident="crossfix",
+            **(behind_tls if options.secure else {}),
+        )
+    except (OSError, ValueError) as error:
+        raise CrossfixError(
+            f"Cannot listen on {options.host}, port {options.port} ({error}): choose another "
+            "--port or --host."
+        ) from None
+
+
+def _prepare(options: Options) -> None:
+    options.check()
+    os.umask(0o077)
+    folder.claim(options.folder, demo=options.demo)
+    configure(options)
+
+
+def _migrate() -> None:
+    try:
+        call_command("migrate", verbosity=0, interactive=False)
+    except OperationalError as error:
+        cause = str(error).splitlines()[0]
+        raise CrossfixError(f"The database cannot be used ({cause}): check it.") from None
+
+
+def _address(options: Options, port: int) -> str:
+    host = f"[{options.host}]" if ":" in options.host else options.host
+    return options.url or f"http://{host}:{port}"

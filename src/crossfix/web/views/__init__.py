@@ -1,0 +1,1 @@
+"""A module for each stage of an activation. `urls` says who may call each view."""
