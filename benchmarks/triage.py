@@ -11,6 +11,7 @@ import resource
 import sys
 import time
 import zlib
+from dataclasses import replace
 
 import london
 import numpy as np
@@ -211,17 +212,15 @@ def speed(count="24"):
 
 def scale(count="30000"):
     """The crowd's codes are quarters of real ones, so that the hash tables fill as unevenly."""
-    paths, rng = list(social("report").path), np.random.default_rng(0)
+    paths, rng = list(social("tune").path), np.random.default_rng(0)
     originals, copies = fingerprints(paths[:100]), fingerprints(paths[:100], combined)
-    models = fingerprints(paths[100:])
-    quarters = np.concatenate([Fingerprint.parse(one).codes for one in models]).view(np.uint16)
+    models = [Fingerprint.parse(one) for one in fingerprints(paths[100:])]
+    quarters = np.concatenate([one.codes for one in models]).view(np.uint16)
     crowd = []
     for at in range(int(count) - len(originals)):
-        stored = bytearray(model := models[at % len(models)])
-        size = len(Fingerprint.parse(model).codes)
-        codes = np.frombuffer(stored, np.uint16, 6 * size, offset=7).reshape(size, 6)[:, :4]
-        codes[:] = quarters[rng.integers(len(quarters), size=(size, 4)), range(4)]
-        crowd.append(bytes(stored))
+        model = models[at % len(models)]
+        codes = quarters[rng.integers(len(quarters), size=(len(model.codes), 4)), range(4)]
+        crowd.append(bytes(replace(model, codes=codes.view(np.uint8))))
     print(f"{np.mean([len(one) for one in originals]):,.0f} bytes a fingerprint")
     for stored in originals, crowd + originals:
         known, started = Reposts(), time.process_time()

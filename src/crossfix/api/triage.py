@@ -64,7 +64,7 @@ def triage_photos(
     table = pd.DataFrame(rows, columns=_COLUMNS)
     if table["error"].notna().all():
         raise ImageError("There is no readable photo to triage: name a picture or a folder.")
-    return table.astype(dict.fromkeys(_COLUMNS, "string") | {"relevant": float}).round(4)
+    return table.astype(dict.fromkeys(_COLUMNS, "string") | {"relevant": float}).round(6)
 
 
 def _add_earlier(source: Path, batch: Sequence[Path], reposts: Reposts[_Name]) -> None:

@@ -6,6 +6,7 @@ signs of the 64 lowest frequencies around it, which survive compression.
 
 import math
 import struct
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,20 +44,23 @@ class Fingerprint:
 
     @classmethod
     def parse(cls, stored: bytes) -> "Fingerprint":
-        try:
-            version, width, height, count = _HEADER.unpack_from(stored)
-            landmarks = np.frombuffer(stored, _LANDMARK, count, _HEADER.size)
-            whole = stored.endswith(b"\xff\xd9") and min(width, height) > 0
-        except (struct.error, ValueError):
-            whole = False
-        if not whole or version != FORMAT:
+        body, check = stored[:-4], stored[-4:]
+        if len(body) < _HEADER.size or body[0] != FORMAT or check != _checksum(body):
             raise FingerprintError(
                 "A fingerprint is damaged or from another version of crossfix: triage its photo "
                 "again."
             )
+        _, width, height, count = _HEADER.unpack_from(body)
+        landmarks = np.frombuffer(body, _LANDMARK, count, _HEADER.size)
         points = landmarks["at"].astype(np.float32) / _STEPS
-        jpeg = stored[_HEADER.size + landmarks.nbytes :]
+        jpeg = body[_HEADER.size + landmarks.nbytes :]
         return cls((width, height), landmarks["code"].copy(), points, jpeg)
+
+    def __bytes__(self) -> bytes:
+        landmarks = np.zeros(len(self.codes), _LANDMARK)
+        landmarks["code"], landmarks["at"] = self.codes, (self.points * _STEPS).round()
+        body = _HEADER.pack(FORMAT, *self.size, len(landmarks)) + landmarks.tobytes() + self.jpeg
+        return body + _checksum(body)
 
     def thumbnail(self) -> NDArray[np.uint8]:
         return np.asarray(cv2.imdecode(np.frombuffer(self.jpeg, np.uint8), cv2.IMREAD_GRAYSCALE))
@@ -75,15 +79,17 @@ def fingerprint(image: Image.Image) -> bytes:
     grey = image.convert("L").resize((width, height), Image.Resampling.BICUBIC, box)
     pixels = np.asarray(grey)
     blobs = _blobs(pixels)
-    landmarks = np.zeros(len(blobs), _LANDMARK)
-    landmarks["at"] = (blobs[:, :2] * _STEPS).round()
-    for landmark, (x, y, across) in zip(landmarks, blobs, strict=True):
-        landmark["code"] = _code(pixels, x, y, across)
+    codes = np.array([_code(pixels, *blob) for blob in blobs], np.uint8).reshape(-1, 8)
     small = grey.resize((round(width * _THUMBNAIL), round(height * _THUMBNAIL)))
     _, jpeg = cv2.imencode(
         ".jpg", np.asarray(small), [cv2.IMWRITE_JPEG_QUALITY, 75, cv2.IMWRITE_JPEG_OPTIMIZE, 1]
     )
-    return _HEADER.pack(FORMAT, width, height, len(blobs)) + landmarks.tobytes() + jpeg.tobytes()
+    points = blobs[:, :2].astype(np.float32)
+    return bytes(Fingerprint((width, height), codes, points, jpeg.tobytes()))
+
+
+def _checksum(body: bytes) -> bytes:
+    return zlib.crc32(body).to_bytes(4)
 
 
 def _blobs(grey: NDArray[np.uint8]) -> NDArray[np.float64]:

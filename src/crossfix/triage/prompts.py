@@ -138,13 +138,13 @@ DAMAGE: dict[str | None, list[str]] = {
     ],
     "Major": [
         "a photo of houses deep in flood water",
+        "a photo of houses under water up to their roofs",
         "a photo of a building on fire",
         "a photo of a house with its roof torn off",
     ],
     "Destroyed": [
         "a photo of burned ruins after a fire",
         "a photo of a house reduced to rubble",
-        "a photo of houses under water up to their roofs",
     ],
     None: [
         "a photo of a wildfire",
