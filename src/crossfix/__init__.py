@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from crossfix.api.review import merge_review as merge_review
     from crossfix.api.review import sample_for_review as sample_for_review
     from crossfix.api.triage import triage_photos as triage_photos
+    from crossfix.api.triplets import make_triplets as make_triplets
     from crossfix.demo.run import run_demo as run_demo
     from crossfix.errors import CrossfixError as CrossfixError
     from crossfix.evaluation.scoring import Evaluation as Evaluation
@@ -43,6 +44,7 @@ _HOMES = {
     "evaluate_triplets": "api.research",
     "explain": "api.judging",
     "import_archive": "api.archive",
+    "make_triplets": "api.triplets",
     "measure_agreement": "api.agreement",
     "merge_review": "api.review",
     "open_judge": "api.judging",

@@ -11,7 +11,8 @@ from crossfix.errors import CrossfixError, ImageError, ServiceError
 from crossfix.geo import Position, east_north
 from crossfix.geo.area import Area
 from crossfix.sources import cogs, downloads
-from crossfix.sources.choose import aerial_pictures, source_name
+from crossfix.sources.choose import aerial_pictures
+from crossfix.sources.names import source_name
 from crossfix.sources.picture import Gap
 from crossfix.sources.wanted import Wanted
 
@@ -103,12 +104,13 @@ def test_a_placeholder_is_a_gap(services, tile):
 @pytest.mark.parametrize("tile", [403, 503, b"<html>Log in</html>"])
 def test_a_failure_is_no_gap(services, tile):
     services.tile = lambda *_: tile
-    tiles = cut(services.template, [moved(east, 0) for east in (0, 20)])
-    with pytest.raises(ImageError) as first:
-        tiles[0].read()
-    assert not isinstance(first.value, Gap)
+    tiles = cut(services.template, [HERE, moved(2000, 50)])
     with pytest.raises(ServiceError):
-        tiles[1].read()
+        tiles[0].read()
+    services.tile = lambda z, x, y: tile if x < (HERE.lon + 180.01) / 360 * 2**z else noise(x, 256)
+    with pytest.raises(ImageError) as alone:
+        tiles[0].read()
+    assert not isinstance(alone.value, Gap)
 
 
 def test_an_area_gets_a_grid_whose_map_tiles_are_fetched_once(services):

@@ -184,7 +184,7 @@ def test_one_failure_is_skipped_and_a_general_one_stops(services, source):
     with pytest.raises(ServiceError, match="403"):
         found[2].read()
     with ThreadPoolExecutor(5) as pool:
-        assert Refused in set(pool.map(outcome, fresh.values()))
+        assert set(pool.map(outcome, fresh.values())) == {Refused}
 
 
 def test_a_stopped_listing_resumes(services, tmp_path):

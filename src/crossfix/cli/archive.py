@@ -82,3 +82,56 @@ def import_(
     print(plain(f"The archive is in {funnel.output}."))
     if funnel.refused or funnel.repeated:
         print(plain(f"The rows left out are in {funnel.refused_list}, with the reasons."))
+
+
+@app.command()
+def triplets(
+    archive: Annotated[Path, typer.Argument(metavar="ARCHIVE", help="What import wrote.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="Run again to resume.")
+    ],
+    street: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE",
+            help="mapillary, panoramax, a Panoramax instance's address, or a table or folder.",
+        ),
+    ] = None,
+    aerial: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SOURCE",
+            help="naip, a tile template, a COG's address, a GeoTIFF, or a table or folder.",
+        ),
+    ] = None,
+    within: Annotated[
+        str, typer.Option(metavar="DISTANCE", help="The furthest a street image may be.")
+    ] = "50m",
+    ground_size: Annotated[
+        str, typer.Option(metavar="DISTANCE", help="The side of an aerial tile.")
+    ] = "100m",
+    credit: Annotated[str, typer.Option(help="For aerial imagery that names none.")] = "",
+    licence: Annotated[str, typer.Option(help="For aerial imagery that names none.")] = "",
+) -> None:
+    """Pair each photo with the street and aerial imagery at its position, ready for train."""
+    pairing = crossfix.make_triplets(
+        archive,
+        output,
+        street=street,
+        aerial=aerial,
+        within=within,
+        ground_size=ground_size,
+        credit=credit,
+        licence=licence,
+    )
+    counts = {
+        "Records": pairing.records,
+        "Paired": pairing.complete,
+        "Paired with one kind of imagery only": pairing.partial,
+        "Left out": pairing.records - pairing.complete - pairing.partial,
+    }
+    print_table((label, f"{count:,}") for label, count in counts.items())
+    print(plain(f"\nThe triplets are in {pairing.table}."))
+    if pairing.reasons:
+        print(plain(f"What could not be paired is in {pairing.unpaired_list}:"))
+        print_table(((why, f"{count:,}") for why, count in pairing.reasons.items()), indent="  ")

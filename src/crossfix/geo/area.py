@@ -15,6 +15,7 @@ import shapely
 from numpy.typing import ArrayLike, NDArray
 from shapely.affinity import translate
 from shapely.geometry import mapping, shape
+from shapely.geometry.base import BaseGeometry
 
 from crossfix.errors import PositionError
 from crossfix.geo.parse import parse_degrees, parse_distance, parse_position
@@ -139,7 +140,7 @@ class Area:
         return sorted(box for half in halves for box in _cover(half, side))
 
 
-def _cover(part: shapely.Geometry, side: float) -> Iterator[Box]:
+def _cover(part: BaseGeometry, side: float) -> Iterator[Box]:
     if not part.area:
         return
     box = Box(*part.bounds)
@@ -196,14 +197,16 @@ def _from_file(path: Path, margin: float | None) -> Area:
     return _from_shapes(shapes, str(path))
 
 
-def _widened(part: shapely.Geometry, metres: float) -> shapely.Geometry:
+def _widened(part: BaseGeometry, metres: float) -> BaseGeometry:
     if not 0 < metres <= MAX_RADIUS:
         raise PositionError(f"A radius cannot be {metres:g} m: give up to {MAX_RADIUS / 1e3:g} km.")
     lon, lat = shapely.get_coordinates(part)[0]
     origin = Position(lat=lat, lon=(lon + 180) % 360 - 180)
     if abs(lat) + math.degrees(metres / EARTH_RADIUS) >= 89:
         raise PositionError("The area reaches a pole: give a smaller radius, or a box.")
-    flat = shapely.transform(part, lambda at: np.column_stack(east_north(*at.T[::-1], origin)))
+    flat = shapely.transform(
+        part, lambda at: np.column_stack(east_north(at[:, 1], at[:, 0], origin))
+    )
     wide = flat.buffer(metres, quad_segs=32)
     return shapely.transform(
         wide, lambda at: np.column_stack(offset(origin.lat, origin.lon, *at.T)[::-1])
@@ -225,7 +228,7 @@ def _check_points(shapes: list[Any], name: str) -> int:
 def _from_shapes(shapes: list[Any], name: str, most_tangled: int = MAX_POINTS) -> Area:
     points = _check_points(shapes, name)
     polygons = [_unwrapped(polygon) for polygon in _polygons(shapes)]
-    whole: shapely.Geometry = shapely.MultiPolygon(polygons)
+    whole: BaseGeometry = shapely.MultiPolygon(polygons)
     if not whole.is_valid:
         if points > most_tangled:
             raise PositionError(f"{name} has outlines that cross or touch: merge them into one.")
@@ -241,7 +244,7 @@ def _from_shapes(shapes: list[Any], name: str, most_tangled: int = MAX_POINTS) -
 
 
 def _polygons(shapes: list[Any]) -> list[shapely.Polygon]:
-    parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(shapes))) if shapes else []
+    parts = shapely.get_parts(shapely.get_parts(shapely.force_2d(np.array(shapes, object))))
     return [part for part in parts if isinstance(part, shapely.Polygon) and not part.is_empty]
 
 

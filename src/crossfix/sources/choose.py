@@ -1,7 +1,5 @@
 """The pictures of whatever source a user names. Listing them downloads none."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +10,6 @@ from scipy.spatial import KDTree
 from crossfix.errors import ImageError, PositionError, ServiceError
 from crossfix.geo import Position, to_xyz
 from crossfix.geo.sphere import Floats
-from crossfix.http import address, origin
 from crossfix.sources.aerial import GeoTiffs, geotiffs
 from crossfix.sources.cuts import LEAST_VALID, Cutter
 from crossfix.sources.grid import TooManyTiles, grid, spots
@@ -20,6 +17,7 @@ from crossfix.sources.listing import SIDE, Service, list_pictures
 from crossfix.sources.local import local_pictures
 from crossfix.sources.mapillary import Mapillary
 from crossfix.sources.maptiles import MapTiles, is_template
+from crossfix.sources.names import online, source_name
 from crossfix.sources.panoramax import Panoramax
 from crossfix.sources.picture import Picture
 from crossfix.sources.thinning import Shot, thinned
@@ -27,14 +25,6 @@ from crossfix.sources.wanted import Wanted
 from crossfix.work import log
 
 MAX_KM2 = 2_000_000  # to list; Alaska is less
-
-_NAMES = "mapillary", "panoramax", "naip"
-# The hosts of their own imagery. Both also host other people's files, which are fine.
-_BARRED = {
-    "Google's": r"google|streetview|(.*\.)?(google(\.com?)?(\.\w\w)?|ggpht\.com|gstatic\.com)"
-    r"|(?!(.*\.)?storage\.).*\.googleapis\.com",
-    "Esri's": r"esri|(.*\.)?arcgisonline\.com|.*(basemap|maptiles).*\.arcgis\.com",
-}
 
 
 def street_pictures(source: str | Path, wanted: Wanted) -> list[Picture]:
@@ -87,7 +77,7 @@ def aerial_pictures(
 
 def street_service(source: str | Path) -> Service | None:
     """None for a path."""
-    if not (name := _online(source)):
+    if not (name := online(source)):
         return None
     if name == "naip" or is_template(name):
         raise ServiceError("That is a source of aerial imagery: give it as --aerial.")
@@ -96,7 +86,7 @@ def street_service(source: str | Path) -> Service | None:
 
 def aerial_cutter(source: str | Path, metres: float) -> Cutter | None:
     """None for ready-made tiles."""
-    if not (name := _online(source)):
+    if not (name := online(source)):
         paths = geotiffs(Path(source))
         return GeoTiffs(paths, metres) if paths else None
     if name in ("mapillary", "panoramax"):
@@ -110,52 +100,13 @@ def aerial_cutter(source: str | Path, metres: float) -> Cutter | None:
     return Naip(metres) if name == "naip" else Cog(name, metres)
 
 
-def source_name(source: str | Path) -> str:
-    """A source as it can be shown and stored: without any part that can hold a key."""
-    name = _online(source) or str(source)
-    return origin(_plain(name)) if "://" in name else name
-
-
 def credited(tile: Picture, wanted: Wanted) -> Picture:
-    """The user's credit and licence, unless the source states its own."""
-    if tile.licence or not (wanted.credit or wanted.licence):
+    """With the user's credit and licence where it has none. Failing that, credit its server."""
+    credit = tile.credit or wanted.credit or (tile.source if tile.download else "")
+    licence = tile.licence or wanted.licence
+    if (credit, licence) == (tile.credit, tile.licence):
         return tile
-    return replace(tile, credit=wanted.credit or tile.credit, licence=wanted.licence)
-
-
-def _online(source: str | Path) -> str:
-    """The service's name or address, or "" for a path."""
-    if isinstance(source, Path):
-        return ""
-    text = source.strip()
-    if "://" in text:
-        _check_allowed(address(_plain(text)).host.rstrip("."))
-        return text
-    if text.lower() in _NAMES and Path(text).exists():
-        raise ServiceError(
-            f"{text} is both a service and a path: write ./{text} for the path, or '{text}:' for "
-            "the service."
-        )
-    if (name := text.lower().removesuffix(":")) in _NAMES:
-        return name
-    if not os.path.exists(text):  # noqa: PTH110, Path raises if long
-        _check_allowed(name)
-        if is_template(text) or "?" in text:
-            raise ServiceError("That is neither a path nor a web address: start it with https://.")
-    return ""
-
-
-def _plain(template: str) -> str:
-    return re.sub(r"\{[^}]*\}", "a", template)
-
-
-def _check_allowed(host: str) -> None:
-    for owner, hosts in _BARRED.items():
-        if re.fullmatch(hosts, host):
-            raise ServiceError(
-                f"{owner} terms forbid storing and indexing its imagery: use mapillary, "
-                "panoramax, naip, or imagery under an open licence."
-            )
+    return replace(tile, credit=credit, licence=licence)
 
 
 def _between(cutter: Cutter, has_places: bool, wanted: Wanted) -> Floats:

@@ -124,7 +124,7 @@ class Cog:
     def __init__(self, url: str, metres: float) -> None:
         self._url, self._metres = url, metres
         self._ranges = Ranges(url, origin(url))
-        fetch = Cache(Downloads(partial(self._ranges.fetch, url=url), 1))
+        fetch = Cache(Downloads(partial(self._ranges.fetch, url=url), []))
         name = f"The file at {address(url).host}"
         with warnings.catch_warnings(action="ignore"):  # of what Raster then refuses
             self._raster = one = RemoteRaster(_NAME, name, fetch, self._ranges)
@@ -149,7 +149,7 @@ class Cog:
             source=origin(self._url),
             date=named_day(self._url) or day(raster.date),
             size=bytes_each(centres[at], self._metres, block, density * self._block**2),
-            credit=raster.credit or address(self._url).host,
+            credit=raster.credit,
         )
         return {
             index: tile(partial(self._cut, *centre), centre)

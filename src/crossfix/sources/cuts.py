@@ -69,7 +69,7 @@ def online_tile(
     source: str,
     date: str,
     size: int,
-    credit: str,
+    credit: str = "",
     licence: str = "",
 ) -> Picture:
     position = Position(lat=centre[0], lon=centre[1])

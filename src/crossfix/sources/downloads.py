@@ -11,17 +11,19 @@ from typing import Any, Generic, TypeVar
 
 import httpx
 
+from crossfix.arrays import spread
 from crossfix.errors import ImageError, ServiceError
 from crossfix.http import Client, Refused, address, is_local, origin
 from crossfix.images.read import open_image
 from crossfix.sources.picture import Gap
 
 Key = TypeVar("Key", bound=Hashable)
+Item = TypeVar("Item")
 
 MAX_IMAGE_BYTES = 50_000_000
 CACHE_BYTES = 64_000_000
-PATIENCE = 20  # failures, with no success yet, after which the service is at fault
 
+_SAMPLES = 5
 _KEYS = re.compile(
     r"(?<=[?&])(?:[^=&]*(?:key|token|sig|secret|expires)[^=&]*|x-amz-[^=&]*|s[ekt]\w*(?==\d{4}-))"
     r"=[^&]*|(?<=//)[^/]*@",
@@ -32,29 +34,32 @@ _KEYS = re.compile(
 class Downloads(Generic[Key]):
     """Calls `fetch`, and turns a failure into an ImageError as long as the service is well.
 
-    It is well if what it last delivered can still be had.
+    It is well if what it last delivered can still be had, or at first, any of the `samples`.
     """
 
-    def __init__(self, fetch: Callable[[Key], bytes], pictures: int) -> None:
-        self._fetch, self._patience = fetch, min(PATIENCE, pictures)
-        self._good: Key | None = None
-        self._lock = threading.Lock()
+    def __init__(self, fetch: Callable[[Key], bytes], samples: Sequence[Key]) -> None:
+        self._fetch, self._samples = fetch, samples
 
     def __call__(self, key: Key) -> bytes:
         try:
             content = self._fetch(key)
         except ServiceError as error:
-            if self._good is not None:
-                with suppress(Gap):
-                    self._fetch(self._good)
-            else:
-                with self._lock:
-                    self._patience -= 1
-                    if self._patience <= 0:
-                        raise
-            raise ImageError(str(error)) from None
-        self._good = key
+            if any(map(self._delivers, self._samples)):
+                raise ImageError(str(error)) from None
+            raise
+        self._samples = [key]
         return content
+
+    def _delivers(self, key: Key) -> bool:
+        with suppress(ServiceError, ImageError):
+            self._fetch(key)
+            self._samples = [key]
+            return True
+        return False
+
+
+def sample(items: Sequence[Item]) -> list[Item]:
+    return [items[at] for at in spread(len(items), _SAMPLES)]
 
 
 class Cache(Generic[Key]):
@@ -73,8 +78,6 @@ class Cache(Generic[Key]):
                 return self._held[key]
             coming = self._coming.setdefault(key, mine)
         if coming is not mine:
-            if coming.exception():
-                return self(key)  # so that each picture's failure is counted
             return coming.result()
         try:
             content = b""

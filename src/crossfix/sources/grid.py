@@ -76,7 +76,7 @@ def _around(row: int | np.ndarray, pitch: float) -> Floats:
 
 
 def _lon(columns: np.ndarray, around: int | Floats) -> Floats:
-    return (columns / around * 360 + 180) % 360 - 180
+    return np.asarray((columns / around * 360 + 180) % 360 - 180)
 
 
 def _overlaps(extent: Sequence[Box], boxes: Sequence[Box]) -> Iterable[Box]:

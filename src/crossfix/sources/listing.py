@@ -14,7 +14,7 @@ from crossfix.errors import PositionError, ServiceError
 from crossfix.files import write_text
 from crossfix.geo import Position
 from crossfix.geo.area import Box
-from crossfix.sources.downloads import Downloads
+from crossfix.sources.downloads import Downloads, sample
 from crossfix.sources.picture import Picture
 from crossfix.sources.thinning import Shot, thinned
 from crossfix.sources.wanted import MAX_PICTURES, SPACING, Wanted
@@ -58,7 +58,8 @@ def list_pictures(service: Service, boxes: Sequence[Box], wanted: Wanted) -> lis
                     "smaller one, or a larger --spacing."
                 )
     kept = thinned(list(found.values()), listing.spacing)
-    download = Downloads(service.fetch, len(kept)).__call__
+    kept.sort(key=lambda shot: (round(shot.lat, 2), shot.lon, shot.id))
+    download = Downloads(service.fetch, sample(kept))
     return [
         Picture(
             read=partial(download, shot),
@@ -72,7 +73,7 @@ def list_pictures(service: Service, boxes: Sequence[Box], wanted: Wanted) -> lis
             download=f"{service.name} {shot.id}",
             size=service.size(shot),
         )
-        for shot in sorted(kept, key=lambda shot: (round(shot.lat, 2), shot.lon, shot.id))
+        for shot in kept
     ]
 
 
@@ -97,7 +98,8 @@ class _Listing:
 
     def _walk(self, whole: Box) -> list[Shot]:
         """Depth first, so that a service which calls every box full is soon found out."""
-        waiting, found, crowded = [whole], {}, 0
+        found: dict[str, Shot] = {}
+        waiting, crowded = [whole], 0
         while some := waiting[-self._service.at_once :]:
             del waiting[-len(some) :]
             for box, (shots, full) in zip(some, self._searches.map(self._ask, some), strict=True):

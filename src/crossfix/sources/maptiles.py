@@ -12,10 +12,10 @@ from PIL import Image
 from crossfix.errors import ImageError, ServiceError
 from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
-from crossfix.http import Client, address, origin
+from crossfix.http import Client, origin
 from crossfix.images.read import open_image
 from crossfix.sources.cuts import TILE_SIDE, checked, named_day, online_tile
-from crossfix.sources.downloads import MAX_IMAGE_BYTES, Cache, Downloads, fingerprint, image
+from crossfix.sources.downloads import MAX_IMAGE_BYTES, Cache, Downloads, fingerprint, image, sample
 from crossfix.sources.grid import DEGREE, bytes_each
 from crossfix.sources.picture import Gap, Picture
 
@@ -48,9 +48,10 @@ class MapTiles:
         self.extent: list[Box] = []
 
     def tiles(self, centres: Floats, before: Sequence[str]) -> dict[int, Picture]:
-        fetch = Cache(Downloads(self._fetch, len(centres)))
+        samples = [_tile_at(lat, lon, self._metres) for lat, lon in sample(centres.tolist())]
+        fetch = Cache(Downloads(self._fetch, samples))
         read, lat = partial(_cut, fetch, self._metres), centres[0, 0]
-        block = _equator(min(abs(lat), _EDGE)) / 2 ** _zoom(min(abs(lat), _EDGE), self._metres)
+        block = _equator(lat) / 2 ** _zoom(lat, self._metres)
         tile = partial(
             online_tile,
             metres=self._metres,
@@ -58,7 +59,6 @@ class MapTiles:
             source=origin(self._sample),
             date=named_day(self._sample),
             size=bytes_each(centres, self._metres, block, _TILE_BYTES),
-            credit=address(self._sample).host,
         )
         return {
             index: tile(partial(read, *centre), centre)
@@ -77,11 +77,22 @@ class MapTiles:
 
 def _equator(lat: float) -> float:
     """The width of the whole map in metres, at this latitude's scale."""
-    return 360 * DEGREE * math.cos(math.radians(lat))
+    return 360 * DEGREE * math.cos(math.radians(min(abs(lat), _EDGE)))
 
 
 def _zoom(lat: float, metres: float) -> int:
     return min(math.ceil(math.log2(_equator(lat) / 256 * _FEWEST_PIXELS / metres)), 20)
+
+
+def _on_map(lat: float, lon: float, zoom: int) -> tuple[float, float]:
+    """In tiles from the north-west corner."""
+    down = 0.5 - math.asinh(math.tan(math.radians(lat))) / math.tau
+    return (lon / 360 + 0.5) * 2**zoom, down * 2**zoom
+
+
+def _tile_at(lat: float, lon: float, metres: float) -> Tile:
+    x, y = _on_map(lat, lon, zoom := _zoom(lat, metres))
+    return zoom, int(x) % 2**zoom, int(y)
 
 
 def _cut(fetch: Callable[[Tile], bytes], metres: float, lat: float, lon: float) -> bytes:
@@ -96,8 +107,7 @@ def _square(
     fetch: Callable[[Tile], bytes], lat: float, lon: float, metres: float, zoom: int
 ) -> Image.Image:
     count = 2**zoom
-    x = (lon / 360 + 0.5) * count
-    y = (0.5 - math.asinh(math.tan(math.radians(lat))) / math.tau) * count
+    x, y = _on_map(lat, lon, zoom)
     half = metres / 2 / _equator(lat) * count
     columns, rows = (range(math.floor(at - half), math.floor(at + half) + 1) for at in (x, y))
     parts = {

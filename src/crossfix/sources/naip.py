@@ -23,7 +23,7 @@ from crossfix.geo.sphere import Floats
 from crossfix.http import Busy, Client, Refused, shown
 from crossfix.sources.cogs import Chunk, Ranges, RemoteRaster
 from crossfix.sources.cuts import checked, mosaic, online_tile
-from crossfix.sources.downloads import Cache, Downloads, document, followed, inside, records
+from crossfix.sources.downloads import Cache, Downloads, document, followed, inside, records, sample
 from crossfix.sources.grid import DEGREE, bytes_each
 from crossfix.sources.picture import Picture
 from crossfix.sources.wanted import day
@@ -61,15 +61,18 @@ class Naip:
         cells = defaultdict(list)
         for index, (row, column) in enumerate((centres // _CELL).tolist()):
             cells[row, column].append(index)
-        fetch = Cache(Downloads(self._fetch, len(centres)))
+        samples: list[Chunk] = []
+        fetch = Cache(Downloads(self._fetch, samples))
         raster = lru_cache(256)(
             lambda scene: _NaipRaster(scene.href, scene.id, fetch, self._ranges)
         )
-        read, tiles = partial(self._cut, raster), {}
+        read, tiles = partial(self._cut, raster), dict[int, Picture]()
         found = in_threads(lambda at: self._stacks(centres[at]), cells.values(), 4, ahead=8)
         listed = progress(found, len(cells), "Listing NAIP")
         for at, stacks in zip(cells.values(), listed, strict=True):
             tiles |= dict(self._tiles(read, at, centres[at], stacks, before))
+            samples += [(stack[0][0].href, 0) for stack in sample(stacks) if stack]
+        samples[:] = sample(list(dict.fromkeys(samples)))
         return tiles
 
     def _tiles(
