@@ -167,14 +167,13 @@ def reposts(half="report"):
         pairs, _ = joined(fingerprints(distinct, template, seed=0))
         print(f"one {edit.__name__} template: {len(pairs)} of {len(distinct)} joined")
 
-    notices = [fingerprint(read_photo(saved(notice(seed, half)))) for seed in range(60)]
+    notices = [fingerprint(read_photo(saved(notice(seed, half)))) for seed in range(60, 120)]
     print(f"one template of text: {len(joined(notices)[0])} of {len(notices)} joined")
 
     frames = london.read(london.GALLERY)
     frames = list(frames.path[frames.tuning == (half == "tune")])
     pairs, _ = joined(fingerprints(frames))
     print(f"London's frames: {len(pairs)} of {len(frames)} joined")
-    print([(frames[a].name, frames[b].name) for a, b in pairs])
 
 
 def speed(count="24"):

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from crossfix.arrays import Floats
 from crossfix.errors import FingerprintError
 from crossfix.images.borders import content_box
 from crossfix.images.read import read_image
@@ -39,7 +40,7 @@ _STEPS = 32  # positions are stored to this fraction of a pixel
 class Fingerprint:
     size: tuple[int, int]  # width and height, in the pixels of `points`
     codes: NDArray[np.uint8]  # eight bytes a landmark
-    points: NDArray[np.float32]
+    points: Floats
     jpeg: bytes
 
     @classmethod
@@ -92,7 +93,7 @@ def _checksum(body: bytes) -> bytes:
     return zlib.crc32(body).to_bytes(4)
 
 
-def _blobs(grey: NDArray[np.uint8]) -> NDArray[np.float64]:
+def _blobs(grey: NDArray[np.uint8]) -> Floats:
     """The x, y and width of the strongest blobs in each part of the picture."""
     found = cv2.SIFT.create(contrastThreshold=0.01, enable_precise_upscale=True).detect(grey)
     blobs = np.array([(*one.pt, one.size, one.response) for one in found]).reshape(-1, 4)
@@ -105,7 +106,8 @@ def _blobs(grey: NDArray[np.uint8]) -> NDArray[np.float64]:
     turns = np.zeros(len(blobs))
     for cell in np.unique(cells):
         turns[cells == cell] = np.arange((cells == cell).sum())
-    return blobs[np.argsort(turns, kind="stable")[:MOST_LANDMARKS], :3]
+    chosen: Floats = blobs[np.argsort(turns, kind="stable")[:MOST_LANDMARKS], :3]
+    return chosen
 
 
 def _code(grey: NDArray[np.uint8], x: float, y: float, across: float) -> NDArray[np.uint8]:

@@ -17,8 +17,8 @@ _FLAT = 16  # the variance below which a window shows nothing but noise
 _ALIKE = 0.95  # the correlation at which two windows agree
 _AGREEING = 0.5  # share of the detail that must agree; lettering may hide the rest
 _AGREEING_IN_GRAPHICS = 0.8  # two notices on one template differ in nothing but their lettering
-_GROUND = 0.55  # share of a graphic that has one tone
-_TONE = 6  # grey levels
+_GROUND = 0.45  # share of a graphic that has one tone
+_TONE = 12  # grey levels
 
 
 def same_picture(one: Fingerprint, other: Fingerprint) -> bool:
@@ -53,7 +53,7 @@ def _overlaid(one: Fingerprint, other: Fingerprint) -> tuple[Floats, Floats, Mas
     common = cv2.warpAffine(np.ones_like(close), move, size) > 0.99
     if common.sum() < _LEAST_OVERLAP * close.size * zoom**2:
         return None
-    return moved, wide, common
+    return np.asarray(moved), wide, common
 
 
 def _alignment(one: Fingerprint, other: Fingerprint) -> Floats | None:
@@ -79,7 +79,8 @@ def _shrinking(whole: Fingerprint, thumbnail: Floats) -> NDArray[np.float64]:
 
 
 def _is_graphic(greys: Floats) -> bool:
-    return bool((np.abs(greys - np.median(greys)) < _TONE).mean() > _GROUND)
+    counts = np.bincount(greys.clip(0, 255).astype(int))
+    return bool(np.convolve(counts, np.ones(_TONE)).max() > _GROUND * len(greys))
 
 
 def _variance(grey: Floats) -> Floats:
