@@ -4,6 +4,7 @@ Each function gives the proper name for any known spelling, and "" for anything 
 """
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -71,7 +72,7 @@ TAGS = (
 
 def spelling(text: str) -> str:
     """What is left of a name without its case, punctuation, conjunctions and plurals."""
-    words = re.findall(r"[^\W_]+", text.casefold())
+    words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
     return "".join(word.rstrip("s") for word in words if word not in ("and", "or"))
 
 

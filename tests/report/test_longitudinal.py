@@ -34,9 +34,9 @@ def report(tmp_path_factory):
     private = {"tags": "Debris; Jane Roe; debris", "incident": "Jane Roe", "image": "Jane Roe.jpg"}
     archive = archive_of(
         folder,
-        *[{"hazard": "Flood", "lifeline": "Hazmat"}] * 40,
+        *[{"hazard": "Flood", "lifeline": "Ｈａｚｍａｔ"}] * 40,
         *[GUAM | private | {"year": 2022, "hazard": "Tropical Cyclone"}] * 40,
-        {"year": 2022, "lifeline": "Jane Roe"},
+        {"year": 2022, "lifeline": "Jane Roe", "state": "tx."},
         PERTH | {"year": None},
         {"status": "rejected", "duplicate_of": "r0"},
         {"status": "rejected"},
@@ -169,6 +169,7 @@ def test_results_can_be_json(results):
         ("system,rank\n", "no photos"),
         ("system,rank\nfused,first\n", "line 2, has 'first' for rank"),
         ("system,rank\nfused,0\n", "whole number from 1"),
+        ("system;rank\nfused;1,000\n", "digits alone"),
         ("system,rank\nstreet,1\n", "choose from street"),
     ],
 )

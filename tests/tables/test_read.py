@@ -84,6 +84,16 @@ def test_a_table_of_too_many_cells_is_refused(tmp_path, monkeypatch, kind, limit
         read_table(path)
 
 
+def test_ids_and_column_names_are_matched_as_they_look_but_paths_stay(read):
+    name = "Jose\u0301\u00a01"
+    table = read(f"id,image,La\u0308nge\n{name},{name},1\nb,c,2", required=["id"])
+    assert table.to_dict("list") == {
+        "id": ["José 1", "b"],
+        "image": [name, "c"],
+        "länge": ["1", "2"],
+    }
+
+
 def test_the_index_is_the_line_number(read):
     assert read('sep=,\nTitle\nimage,lat,lon\n"a\nb",1,2\n\nc,3,4\n').index.tolist() == [4, 7]
 

@@ -29,6 +29,13 @@ def resolve(table_path: Path, cell: str) -> Path:
     return table_path.parent / cell.strip('"').replace("\\", "/")
 
 
+def identifiers(column: "pd.Series[str]") -> "pd.Series[str]":
+    """Ids that look the same are the same: accents are composed, and spaces are plain ones."""
+    unusual = column[column.str.contains(r"[^ -~]")]
+    plain = unusual.str.normalize("NFC").str.replace("[\u00a0\u202f]", " ", regex=True)
+    return column.mask(column.index.isin(plain.index), plain)
+
+
 def guard(column: "pd.Series[str]") -> "pd.Series[str]":
     """Put a quote before text that a spreadsheet would run as a formula."""
     risky = column.str.match(_FORMULA, na=False) & ~column.str.fullmatch(_NUMBER, na=False)

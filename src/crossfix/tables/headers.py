@@ -1,6 +1,7 @@
 """Column names as people write them."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 # In order of preference. An alias counts only when the table lacks the proper name.
@@ -28,5 +29,6 @@ def column_names(header: Sequence[str], required: Sequence[str] = ()) -> list[st
 
 
 def snake_case(name: str) -> str:
+    name = unicodedata.normalize("NFKC", name)
     words = re.sub(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})", "_", name)
     return re.sub(r"[^\w@%+]+", "_", words.lower()).strip("_")

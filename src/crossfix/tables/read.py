@@ -10,7 +10,7 @@ import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
 from crossfix.errors import TableError
-from crossfix.tables.cells import unguard
+from crossfix.tables.cells import identifiers, unguard
 from crossfix.tables.grids import (
     HEADER_WITHIN,
     feature_grid,
@@ -128,7 +128,7 @@ def _named(
     columns: dict[str, pd.Series[str]] = {}
     for number, (name, (_, column)) in enumerate(zip(names, rows.items(), strict=True), start=1):
         if name and name not in columns:
-            columns[name] = column
+            columns[name] = identifiers(column) if name == "id" else column
         elif column.ne("").any() and not (name and column.equals(columns[name])):
             if name in required:
                 raise TableError(f"{path} has two different columns {name}: remove or rename one.")

@@ -76,7 +76,8 @@ def _whole(table: pd.DataFrame, name: str, path: Path) -> "pd.Series[float]":
         return pd.Series(float("nan"), index=table.index)
     values = numbers(table[name])
     wrong = ~is_nothing(table[name]) & ~(values.ge(1) & values.mod(1).eq(0))
-    refuse(table[name], wrong, path, "write a whole number from 1, or nothing")
+    wrong |= table[name].str.fullmatch(r"\d{1,3}[.,]\d{3}")  # 1,000 would be read as 1
+    refuse(table[name], wrong, path, "write a whole number from 1 in digits alone, or nothing")
     return values
 
 

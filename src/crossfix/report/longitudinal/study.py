@@ -113,11 +113,13 @@ def _categories(
 
 
 def _known_states(records: pd.DataFrame) -> "pd.Series[str]":
-    """The archive's codes, where they mean states: Western Australia is WA too."""
+    """The archive's code where it fits the position, which else decides: Perth is in a WA too."""
     box = us_states().set_index("code").bounds.reindex(records["state"]).set_axis(records.index)
     within = records["lon"].between(box["minx"] - _MARGIN, box["maxx"] + _MARGIN)
     within &= records["lat"].between(box["miny"] - _MARGIN, box["maxy"] + _MARGIN)
-    return records["state"].where(within, "")
+    others = records[~within]
+    found = join(others["lat"], others["lon"], us_states())["code"].set_axis(others.index)
+    return records["state"].where(within, found)
 
 
 def _merged(regions: GeoDataFrame) -> GeoDataFrame:
