@@ -118,6 +118,13 @@ def test_all_seven_arrive(serve, imported, options):
     assert set(archive.date) == {"2017-06-30T03:00:00Z"}
 
 
+@pytest.mark.parametrize("paging", [True, False])
+def test_a_layer_over_the_limit_is_refused(serve, imported, monkeypatch, paging):
+    monkeypatch.setattr("crossfix.archive.arcgis.MAX_FEATURES", 6)
+    with pytest.raises(ServiceError, match="limit of 6 features"):
+        imported(serve(paging=paging).url)
+
+
 def test_busy_replies_and_an_empty_page_are_got_past(serve, imported):
     server = serve()
     server.replies["/0"] = [(503, {}, b""), error(429)]

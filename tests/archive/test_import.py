@@ -54,6 +54,9 @@ def test_an_archive_survives_a_spreadsheet(table, imported, tmp_path):
     saved.assign(format=2).to_csv(tmp_path / "later.csv")
     with pytest.raises(ArchiveError, match="upgrade"):
         read_archive(tmp_path / "later.csv")
+    pd.concat([saved, saved[["lat", "format"]].sum().to_frame().T]).to_csv(tmp_path / "total.csv")
+    with pytest.raises(ArchiveError, match="line 4, has no valid position"):
+        read_archive(tmp_path / "total.csv")
     with pytest.raises(ArchiveError, match="archive import"):
         read_archive(tmp_path / "rows.csv")
 
@@ -159,12 +162,23 @@ def test_an_earlier_output_is_never_lost(table, imported, tmp_path):
         imported(other)
     with pytest.raises(ArchiveError, match="another output name"):
         imported(one, output="one.csv", replace=True)
-    with pytest.raises(ArchiveError, match="No row"):
+    with pytest.raises(ArchiveError, match=r"No row .* line 2: The position 0, 0"):
         imported(table(lat=[0], lon=[0]), replace=True)
     with pytest.raises(TableError, match="does not exist"):
         imported(other, tmp_path / "gone.geojson", replace=True)
     pd.testing.assert_frame_equal(read_archive(tmp_path / "archive.csv"), before)
     assert imported(other, replace=True).id.tolist() == ["b"]
+
+
+def test_an_import_that_failed_halfway_gives_each_record_once_when_run_again(
+    table, imported, tmp_path
+):
+    imported(table("one.csv", id=["a"]))
+    sources = tmp_path / "archive.csv", table("two.csv", id=["b"]), tmp_path / "three.csv"
+    with pytest.raises(TableError):
+        imported(*sources)
+    table("three.csv", id=["c"])
+    assert imported(*sources).id.tolist() == ["a", "b", "c"]
 
 
 def test_the_same_picture_is_marked_and_the_approved_one_stays(table, imported, tmp_path):

@@ -78,6 +78,12 @@ def test_a_review_is_never_overwritten(review, tmp_path, run):
     assert compare_review(review).unanswered == {"A": 2, "B": 6}
 
 
+def test_a_sample_too_large_for_one_page_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("crossfix.api.review.MAX_SAMPLE", 1)
+    with pytest.raises(CrossfixError, match="lower --percent"):
+        sampled(tmp_path)
+
+
 @pytest.mark.parametrize("experts", [["Ana", "ana"], ["../A"], ["model"], []])
 def test_experts_need_names_of_their_own(tmp_path, experts):
     with pytest.raises(CrossfixError, match="expert"):

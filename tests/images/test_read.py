@@ -71,7 +71,8 @@ def test_broken_tags_do_not_spoil_the_picture():
 
 
 @pytest.mark.parametrize(
-    ("mode", "kind"), [("CMYK", "JPEG"), ("P", "PNG"), ("RGB", "WEBP"), ("RGB", "BMP")]
+    ("mode", "kind"),
+    [("CMYK", "JPEG"), ("RGB", "JPEG"), ("P", "PNG"), ("RGB", "WEBP"), ("RGB", "BMP")],
 )
 def test_colours_are_kept_whatever_the_name(tmp_path, mode, kind):
     path = tmp_path / "photo.HEIC"

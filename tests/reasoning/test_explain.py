@@ -44,6 +44,14 @@ def test_a_run_without_one_answer_keeps_the_old_file(run, server, plain_triplets
     assert "No triplet got an answer" in messages
 
 
+@pytest.mark.parametrize("command", ["explain", "audit"])
+def test_the_triplets_are_never_overwritten(run, server, plain_triplets, command):
+    table = plain_triplets()
+    for given in table, table.parent:
+        code, _, messages = run(command, given, "--judge", server.url, "-o", table)
+        assert (code, server.seen) == (1, []) and "is an input" in messages
+
+
 def test_the_judge_gets_pixels_only(server, plain_triplets):
     explain(plain_triplets(caption="a secret"), open_judge(server.url))
     [body] = server.seen
@@ -115,6 +123,7 @@ def test_a_file_extends_or_replaces_the_indicators(tmp_path, numbers, loaded):
         ("x,a,b,c,d", "line 2"),
         ("1,a,b,c,d\n1,a,b,c,e", "line 3"),
         ("1,a,,c,d", "empty"),
+        pytest.param("1,a,b,c,d\n" * 201, "limit of 200", id="too many"),
     ],
 )
 def test_a_faulty_indicator_is_named(tmp_path, rows, cause):

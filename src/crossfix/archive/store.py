@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossfix.errors import ArchiveError, OutputError
-from crossfix.files import check_format, replacing
+from crossfix.errors import ArchiveError
+from crossfix.files import replacing
 from crossfix.tables import numbers, read_table, write_table
 from crossfix.tables.dates import dates, iso
 
@@ -31,7 +31,7 @@ def as_archive(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """The table of text that was read from `path`, checked and typed."""
     if not is_archive(table):
         raise ArchiveError(f"{path} is not an archive: run crossfix archive import on it first.")
-    if numbers(table["format"]).max() > FORMAT:
+    if numbers(table["format"]).min() > FORMAT:
         raise ArchiveError(f"{path} was written by a later crossfix: upgrade crossfix to read it.")
     if missing := [name for name in COLUMNS[:10] if name not in table]:
         raise ArchiveError(f"{path} has lost its column {missing[0]}: import the sources again.")
@@ -51,23 +51,13 @@ def as_archive(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def write_archive(archive: pd.DataFrame, path: Path) -> None:
     """A failure leaves any earlier file as it was."""
-    check_format(path, FORMATS)
     table = archive.reindex(columns=COLUMNS, fill_value="").assign(format=FORMAT)
-    if path.suffix.lower() == ".csv":
-        write_table(table, path)
+    if path.suffix.lower() != ".parquet":
+        write_table(table, path, FORMATS)
         return
 
     import geopandas as gpd
 
     points = gpd.points_from_xy(table["lon"], table["lat"], crs="EPSG:4326")
-    features = gpd.GeoDataFrame(table, geometry=points)
     with replacing(path) as scratch:
-        if path.suffix.lower() == ".parquet":
-            features.to_parquet(scratch, index=False)
-            return
-        try:
-            features.to_file(scratch, layer="archive", index=False)
-        except RuntimeError as error:
-            raise OutputError(
-                f"{path} cannot be written ({error}): choose another place."
-            ) from None
+        gpd.GeoDataFrame(table, geometry=points).to_parquet(scratch, index=False)

@@ -4,9 +4,11 @@ import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 
 _SIGNALS = signal.SIGINT, signal.SIGTERM
-_NOTE = b"Stopping: nothing half written is kept. If it takes long, press Ctrl-C again.\n"
+
+_say = partial(os.write, 2)  # not print, which may be the very call that was interrupted
 
 
 @contextmanager
@@ -17,12 +19,11 @@ def stopping_cleanly() -> Iterator[None]:
         yield
     finally:
         for number, handler in earlier.items():
-            if signal.getsignal(number) is _stop:
-                signal.signal(number, handler)
+            signal.signal(number, handler)
 
 
 def _stop(*_: object) -> None:
     for number in _SIGNALS:
         signal.signal(number, signal.SIG_DFL)
-    os.write(2, _NOTE)  # not print, which may be the very call that was interrupted
+    _say(b"Stopping: nothing half written is kept. If it takes long, press Ctrl-C again.\n")
     raise KeyboardInterrupt

@@ -1,6 +1,7 @@
 """Write a table in the format that its extension names."""
 
 import html
+import io
 import json
 import re
 from collections.abc import Callable, Collection
@@ -59,7 +60,9 @@ def _geopackage(frame: pd.DataFrame, path: Path) -> None:
 
     points = gpd.points_from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
     features = gpd.GeoDataFrame(frame, geometry=points)
-    features.to_file(path, layer="records", index=False, geometry_type="Point")
+    made = io.BytesIO()  # in memory, because GDAL can meet a full disk without saying so
+    features.to_file(made, driver="GPKG", layer="records", index=False, geometry_type="Point")
+    path.write_bytes(made.getbuffer())
 
 
 def _kml(frame: pd.DataFrame, path: Path) -> None:

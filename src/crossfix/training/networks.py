@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize
 
@@ -147,7 +148,10 @@ class FineTuning(Network):
         return photo, reference.roll(quarters * width // 4 if width > height else 0, dims=1)
 
     def branch(self, scratch: Path) -> Branch:
-        self.backbone.vit.save_pretrained(scratch)
+        try:
+            self.backbone.vit.save_pretrained(scratch)
+        except SafetensorError as error:  # how it reports a full disk
+            raise OSError(f"{scratch} cannot be written ({error})") from error
         colours = {"image_mean": self.checkpoint.mean, "image_std": self.checkpoint.std}
         write_text(scratch / "preprocessor_config.json", json.dumps(colours))
         return Branch(Checkpoint.find(scratch))

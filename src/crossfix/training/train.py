@@ -41,6 +41,7 @@ def train_model(
     run = _identity(start, settings, training, validation)
     if (folder / SETTINGS).exists() and Model.find(folder).provenance.get("run") == run:
         log.info("%s is already trained on these triplets with these settings.", folder)
+        shutil.rmtree(folder / UNFINISHED, ignore_errors=True)  # left if it was killed just then
         return
     is_ours = (folder / UNFINISHED).exists() and not (folder / SETTINGS).exists()
     if not is_ours and (folder.is_file() or any(folder.glob("[!.]*"))):

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from accelerate import Accelerator
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
@@ -130,7 +130,10 @@ class Trainer:
         }
         history = json.dumps([asdict(epoch) for epoch in self.history])
         with replacing(path) as scratch:
-            save_file(tensors | {"all/sketches": self.sketches}, scratch, {"history": history})
+            try:
+                save_file(tensors | {"all/sketches": self.sketches}, scratch, {"history": history})
+            except SafetensorError as error:  # how it reports a full disk
+                raise OSError(error) from error
 
     def _load(self, path: Path) -> None:
         groups: dict[str, dict[str, Tensor]] = {}
