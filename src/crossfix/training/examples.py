@@ -94,7 +94,7 @@ class Features:
         """Each photo with the one view that fits it best as it is."""
 
         def pair(photo: Picture, references: list[Picture]) -> list[Example]:
-            query = self._cached(photo, self._street_photo)
+            query = self._photo(photo, "street", with_aerial=bool(labelled.aerial))
             images = [self._cached(picture, self._street_views) for picture in references]
             views = [partial(_row, image, at) for image in images for at in range(len(image()))]
             features = unit(query().astype(np.float32))
@@ -107,7 +107,10 @@ class Features:
 
     def aerial(self, labelled: Labelled) -> list[Example]:
         def pair(photo: Picture, tiles: list[Picture]) -> list[Example]:
-            loaders = self._cached(photo, self._aerial_photo), self._cached(tiles[0], self._tile)
+            loaders = (
+                self._photo(photo, "aerial", with_aerial=True),
+                self._cached(tiles[0], self._tile),
+            )
             return [Example(_xyz(photo), *loaders)]
 
         return _paired(labelled.photos, labelled.aerial, labelled.radius, pair)
@@ -132,18 +135,23 @@ class Features:
         reach = max(labelled.radius / 2, OWN_PLACE)
         return _paired(labelled.street, labelled.aerial, reach, pair)
 
-    def _street_photo(self, picture: Picture) -> Any:
-        described = self.describer.photo(_photo(picture), street=True, aerial=False).street
-        return getattr(described, "features", described)
+    def _photo(self, picture: Picture, kind: Kind, *, with_aerial: bool) -> Loader:
+        """The street branch comes first, and its pass leaves the aerial branch's vector too."""
+        if not (path := self._path(picture, kind)).exists():
+            found = self.describer.photo(
+                _photo(picture), street=kind == "street", aerial=with_aerial
+            )
+            if found.street is not None:
+                _save(path, getattr(found.street, "features", found.street))
+            if found.aerial is not None:
+                _save(self._path(picture, "aerial"), found.aerial)
+        return partial(np.load, path)
 
     def _street_views(self, picture: Picture) -> Any:
         if self.describer.is_paper:
             image = _open(picture)
             return [self.describer.whole(image, is_panorama=_is_panorama(picture, image))]
         return [self.describer.view(view).features for view in _views(picture)]
-
-    def _aerial_photo(self, picture: Picture) -> Any:
-        return self.describer.photo(_photo(picture), street=False, aerial=True).aerial
 
     def _stormy_views(self, picture: Picture) -> Any:
         rng = np.random.default_rng(list(hashlib.sha256(picture.read()).digest()))
@@ -154,15 +162,17 @@ class Features:
         return self.describer.tile(_open(picture))
 
     def _cached(self, picture: Picture, describe: Callable[[Picture], Any]) -> Loader:
-        path = (
-            self.folder
-            / f"{hashlib.sha256(picture.read()).hexdigest()[:32]}{describe.__name__}.npy"
-        )
-        if not path.exists():
-            features = np.asarray(describe(picture), dtype=np.float16)
-            with replacing(path) as scratch:
-                np.save(scratch, features)
+        if not (path := self._path(picture, describe.__name__)).exists():
+            _save(path, describe(picture))
         return partial(np.load, path)
+
+    def _path(self, picture: Picture, what: str) -> Path:
+        return self.folder / f"{hashlib.sha256(picture.read()).hexdigest()[:32]}-{what}.npy"
+
+
+def _save(path: Path, features: Any) -> None:
+    with replacing(path) as scratch:
+        np.save(scratch, np.asarray(features, dtype=np.float16))
 
 
 def _paired(
