@@ -39,22 +39,21 @@ def test_real_pictures(shared):
 
 @pytest.mark.parametrize("width", [720, 2880])
 @pytest.mark.parametrize(
-    ("spot", "yaw", "pitch", "expected"),
+    ("spot", "yaw", "expected"),
     [
-        ((90, 0), 90, 0, (100, 100)),
-        ((180, 0), -180, 0, (100, 100)),
-        ((-170, 0), 160, 0, (157.7, 100)),
-        ((0, 30), 0, 0, (100, 42.3)),
-        ((0, 30), 720, 30, (100, 100)),
+        ((90, 0), 90, (100, 100)),
+        ((180, 0), -180, (100, 100)),
+        ((-170, 0), 160, (157.7, 100)),
+        ((0, 30), 720, (100, 42.3)),
     ],
 )
-def test_a_spot_appears_where_it_should(width, spot, yaw, pitch, expected):
+def test_a_spot_appears_where_it_should(width, spot, yaw, expected):
     east, up = np.meshgrid(
         (np.arange(width) + 0.5) * 360 / width - 180,
         90 - (np.arange(width / 2) + 0.5) * 360 / width,
     )
     panorama = Image.fromarray(np.hypot((east - spot[0] + 180) % 360 - 180, up - spot[1]) < 2)
-    view = perspective(panorama.convert("L"), yaw=yaw, pitch=pitch, fov=90, size=(200, 200))
+    view = perspective(panorama.convert("L"), yaw=yaw, fov=90, size=(200, 200))
     rows, columns = np.nonzero(np.asarray(view) > 127)
     assert (columns.mean() + 0.5, rows.mean() + 0.5) == pytest.approx(expected, abs=0.7)
 

@@ -36,27 +36,23 @@ def is_panorama(image: Image.Image) -> bool:
 
 
 def perspective(
-    panorama: Image.Image, *, yaw: float, fov: float, size: tuple[int, int], pitch: float = 0.0
+    panorama: Image.Image, *, yaw: float, fov: float, size: tuple[int, int]
 ) -> Image.Image:
-    """What a camera at the panorama's centre sees.
+    """What a level camera at the panorama's centre sees.
 
-    `yaw` is in degrees clockwise from the centre column, `pitch` in degrees up, and `fov` is the
-    horizontal field of view. Rows that a cut panorama does not cover are left off, so the result
-    can be less tall than `size`.
+    `yaw` is in degrees clockwise from the centre column, and `fov` is the horizontal field of view.
+    Rows that a cut panorama does not cover are left off, so the result can be shorter than `size`.
     """
     import cv2
 
-    if not 0 < fov < 180:
-        raise ValueError(f"The field of view must be between 0 and 180 degrees, not {fov}.")
     width, height = panorama.size
-    turns, elevation = _rays(fov, pitch, size)
+    turns, elevation = _rays(fov, size)
     # How far above and below the horizon it goes, in radians. Nearly 2:1 counts as whole.
     reach = math.pi * (height + 1) / width
     is_cut = reach < math.pi / 2 * 0.95
     if is_cut:
         covered = np.abs(elevation).max(axis=1) <= reach
-        if not covered.any():
-            raise ValueError(f"The panorama shows nothing at a pitch of {pitch} degrees.")
+        covered[len(covered) // 2] = True  # the horizon, however thin the strip
         turns, elevation = turns[covered], elevation[covered]
     rows_per_radian = width / math.tau if is_cut else height / math.pi
 
@@ -74,13 +70,12 @@ def _focal(fov: float, size: tuple[int, int]) -> float:
 
 
 @lru_cache(maxsize=16)
-def _rays(fov: float, pitch: float, size: tuple[int, int]) -> tuple[_Map, _Map]:
+def _rays(fov: float, size: tuple[int, int]) -> tuple[_Map, _Map]:
     """For each pixel of a view: its azimuth in whole turns, and its elevation in radians."""
     width, height = size
     right, up = np.meshgrid(
         np.arange(width) - (width - 1) / 2, (height - 1) / 2 - np.arange(height)
     )
-    focal, cos, sin = _focal(fov, size), np.cos(np.radians(pitch)), np.sin(np.radians(pitch))
-    ahead, up = focal * cos - up * sin, focal * sin + up * cos
+    ahead = _focal(fov, size)
     turns = np.arctan2(right, ahead) / math.tau
     return turns.astype(np.float32), np.arctan2(up, np.hypot(right, ahead)).astype(np.float32)

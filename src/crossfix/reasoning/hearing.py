@@ -1,7 +1,7 @@
 """Put many cases to a judge, and tabulate its opinions."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from crossfix.errors import ImageError
 from crossfix.reasoning.cache import remembered
 from crossfix.reasoning.judge import Case, Judge, Opinion
-from crossfix.work import log, progress
+from crossfix.work import in_threads, log, progress
 
 Pending = tuple[str, Callable[[], Case]]  # a name for warnings, and how to read the pictures
 
@@ -31,11 +31,8 @@ def hear(judge: Judge, cases: Sequence[Pending]) -> list[Opinion]:
             log.warning("%s failed: %s", name, found.error)
         return found
 
-    pool = ThreadPoolExecutor(judge.jobs)
-    try:
-        return list(progress(pool.map(opinion, cases), len(cases), "Judging"))
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with closing(in_threads(opinion, cases, judge.jobs, ahead=len(cases))) as opinions:
+        return list(progress(opinions, len(cases), "Judging"))
 
 
 def score_table(judge: Judge, opinions: Sequence[Opinion], about: pd.DataFrame) -> pd.DataFrame:

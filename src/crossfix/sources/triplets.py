@@ -9,9 +9,9 @@ import pandas as pd
 from scipy.spatial import cKDTree
 
 from crossfix.arrays import Floats, Ints
-from crossfix.errors import TableError
+from crossfix.errors import PositionError, TableError
 from crossfix.images.read import find_images
-from crossfix.sources.local import headings, located_rows
+from crossfix.sources.local import headings, located_rows, named_position
 from crossfix.tables import numbers, read_table, resolve, sheet_names
 from crossfix.work import log
 
@@ -119,12 +119,14 @@ def _named_files(folder: Path | None) -> tuple[list[Path], Floats]:
     """The pictures named `<lat>, <lon>.jpg`, and their positions."""
     files, places = [], []
     for file in find_images([folder] if folder else []):
-        named = re.fullmatch(_POSITION, file.stem.strip())
-        if named and abs(float(named[1])) <= 90 and abs(float(named[2])) <= 180:
-            files.append(file)
-            places.append(named.groups())
+        try:
+            if (named := named_position(file)) is None:
+                raise PositionError("It is not named '<lat>, <lon>.jpg'.")
+        except PositionError as error:
+            log.warning("%s skipped: %s", file, error)
         else:
-            log.warning("%s skipped: it is not named '<lat>, <lon>.jpg'.", file)
+            files.append(file)
+            places.append((named.lat, named.lon))
     return files, np.array(places, dtype=float).reshape(-1, 2)
 
 
