@@ -12,12 +12,11 @@ import pandas as pd
 from crossfix import Gallery
 from crossfix.evaluation.rates import Rate
 from crossfix.evaluation.scoring import Evaluation
-from crossfix.geo import to_xyz
+from crossfix.geo import metres, to_xyz
 from crossfix.locate.batch import batch_offsets
 from crossfix.locate.candidates import rated_places
 from crossfix.locate.confidence import verdict
 from crossfix.locate.photo import Photo
-from crossfix.locate.places import metres
 from crossfix.work import each
 
 parser = argparse.ArgumentParser()

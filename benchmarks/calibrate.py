@@ -11,10 +11,10 @@ import london
 import numpy as np
 
 from crossfix import Gallery
-from crossfix.geo import to_xyz
+from crossfix.geo import metres, to_xyz
 from crossfix.locate.confidence import LIKELY, RIGHT_WITHIN, Calibration, clues
 from crossfix.locate.photo import Photo
-from crossfix.locate.places import best_places, metres
+from crossfix.locate.places import best_places
 from crossfix.work import each
 
 

@@ -12,11 +12,10 @@ import pandas as pd
 from crossfix.api.judging import audit, open_judge
 from crossfix.evaluation.pairs import CaseReader
 from crossfix.evaluation.rates import Rate
-from crossfix.geo import to_xyz
+from crossfix.geo import metres, to_xyz
 from crossfix.images.panorama import perspective
 from crossfix.images.read import read_image
 from crossfix.images.storm import storm
-from crossfix.locate.places import metres
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
 PANORAMAS = london.DATA / "panoramas"

@@ -6,10 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from crossfix.geo import to_xyz
+from crossfix.geo import metres, to_xyz
 from crossfix.images.read import read_image
 from crossfix.images.storm import storm
-from crossfix.locate.places import metres
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
 GALLERY = DATA / "london" / "gallery.csv"

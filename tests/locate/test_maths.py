@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegression
 
 from crossfix.arrays import best, unit
 from crossfix.encoders.encoder import Patches
-from crossfix.geo import offset, to_xyz
+from crossfix.gallery.matching import match
+from crossfix.geo import metres, offset, to_xyz
 from crossfix.locate.confidence import Calibration
-from crossfix.locate.matching import match
-from crossfix.locate.places import APART, best_places, metres
+from crossfix.locate.places import APART, best_places
 
 seeds = st.integers(0, 10_000)
 

@@ -1,14 +1,17 @@
 """Build, open and search a gallery."""
 
+import shutil
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
 from PIL import Image
 
+from crossfix.api.imagery import LISTING, Imagery, plan_for
 from crossfix.api.results import Results
 from crossfix.arrays import Floats, Mask
 from crossfix.choices import Recipe, Runtime
@@ -18,19 +21,19 @@ from crossfix.gallery.coverage import MOST_CELLS, Coverage
 from crossfix.gallery.imagery import is_whole_circle, open_copy
 from crossfix.gallery.info import GalleryInfo, describe
 from crossfix.gallery.store import Kind, Reference, Store
-from crossfix.geo import Position, parse_distance, parse_position, to_xyz
+from crossfix.geo import Position, nearby, parse_distance, parse_position, to_xyz
 from crossfix.images.read import find_images
 from crossfix.locate.batch import batch_offsets, check_size
 from crossfix.locate.candidates import candidates
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.locator import Locator
 from crossfix.locate.photo import Photo, PhotoLike
-from crossfix.locate.places import nearby
 from crossfix.locate.results import Result
-from crossfix.work import each, log
+from crossfix.work import each, log, on_cores
 
 if TYPE_CHECKING:
     from crossfix.evaluation.scoring import Evaluation
+    from crossfix.gallery.plan import Plan
     from crossfix.geo.area import Area
     from crossfix.training.adapt import Adaptation
 
@@ -61,31 +64,32 @@ class Gallery:
         cls,
         path: str | Path,
         *,
-        street: str | Path | None = None,
-        aerial: str | Path | None = None,
-        ground_size: float | str = 100,
         model: str | Path | None = None,
         recipe: Recipe | str | None = None,
         runtime: Runtime | str = Runtime.AUTO,
+        ray: str | None = None,
+        **imagery: Unpack[Imagery],
     ) -> "Gallery":
-        """Build a gallery, add to one, or resume a build. GeoTIFFs are cut to `ground_size`."""
-        from crossfix.gallery.build import fill, model_of, writing
-        from crossfix.sources.aerial import aerial_pictures
-        from crossfix.sources.local import local_pictures
+        """Build a gallery, add to one, or resume a build. `ray` is a cluster's address."""
+        from crossfix.gallery.build import begun, fill, model_of, writing
+        from crossfix.gallery.cluster import cluster
 
-        if not street and not aerial:
-            raise GalleryError(
-                "There is no imagery to build from: give --street, --aerial or both."
-            )
-        side = parse_distance(str(ground_size))
-        pictures = local_pictures(Path(street)) if street else []
-        with writing(Path(path)) as store:
-            places = [one.position for one in store.references() if one.kind == "street"]
-            places += [one.position for one in pictures]
-            tiles = aerial_pictures(Path(aerial), places, ground_size=side) if aerial else []
-            chosen = model_of(store, model, Recipe(recipe) if recipe else None)
-            fill(store, chosen, pictures, tiles, Runtime(runtime))
+        folder, runtime = Path(path), Runtime(runtime)
+        with cluster(ray, runtime) if ray else nullcontext(on_cores) as workers:
+            plan = plan_for(imagery, begun(folder), folder / LISTING)
+            log.info("%s", plan)
+            with writing(folder) as store:
+                chosen = model_of(store, model, Recipe(recipe) if recipe else None)
+                fill(store, chosen, plan.street, plan.aerial, runtime, workers=workers)
+        shutil.rmtree(folder / LISTING, ignore_errors=True)
         return cls.open(path, runtime=runtime)
+
+    @staticmethod
+    def plan(path: str | Path, **imagery: Unpack[Imagery]) -> "Plan":
+        """What `build` would take in, and cost. It downloads no image and writes nothing."""
+        from crossfix.gallery.build import begun
+
+        return plan_for(imagery, begun(Path(path)))
 
     def adapt(self, *, seed: int = 0) -> "Adaptation":
         """Train on the gallery's own images, and keep the result only if it wins."""

@@ -12,6 +12,7 @@ from crossfix.cli.display import print_table
 from crossfix.cli.options import GalleryPath, ModelOption, RecipeOption, RuntimeOption
 
 if TYPE_CHECKING:
+    from crossfix.api.imagery import Imagery
     from crossfix.gallery.info import GalleryInfo
 
 app = typer.Typer(help="Build and inspect galleries.", no_args_is_help=True)
@@ -21,36 +22,64 @@ app = typer.Typer(help="Build and inspect galleries.", no_args_is_help=True)
 def build(
     gallery: GalleryPath,
     street: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="SOURCE",
-            help="A table with image, lat and lon, or a folder of pictures with GPS tags or "
-            "named '<lat>, <lon>.jpg'.",
+            help="mapillary, panoramax, a Panoramax address, a table with image, lat and lon, or a "
+            "folder of pictures with GPS tags or named '<lat>, <lon>.jpg'.",
         ),
     ] = None,
     aerial: Annotated[
-        Path | None,
+        str | None,
         typer.Option(
             metavar="SOURCE",
-            help="A table or folder of north-up tiles, or a GeoTIFF or a folder of them.",
+            help="naip, an XYZ or TMS template, a COG's address, a GeoTIFF or a folder of them, "
+            "or a table or folder of north-up tiles.",
+        ),
+    ] = None,
+    area: options.AreaOption = None,
+    before: Annotated[
+        str | None, typer.Option(metavar="DATE", help="Only imagery from before this day.")
+    ] = None,
+    spacing: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DISTANCE",
+            help="Between street images that face the same way; 0 keeps all. Default: 10m from a "
+            "service, and all from disk.",
         ),
     ] = None,
     ground_size: Annotated[
-        str, typer.Option(metavar="DISTANCE", help="The side of a tile cut from a GeoTIFF.")
+        str, typer.Option(metavar="DISTANCE", help="The side of a cut aerial tile.")
     ] = "100m",
+    credit: Annotated[str, typer.Option(help="For aerial imagery that names none.")] = "",
+    licence: Annotated[str, typer.Option(help="For aerial imagery that names none.")] = "",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only count the images, and estimate size and time.")
+    ] = False,
     model: ModelOption = None,
     recipe: RecipeOption = None,
     runtime: RuntimeOption = Runtime.AUTO,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Encode on this running Ray cluster.")
+    ] = None,
 ) -> None:
     """Build a gallery, add to one, or resume a build."""
+    imagery: Imagery = {
+        "street": street,
+        "aerial": aerial,
+        "area": area,
+        "before": before,
+        "spacing": spacing,
+        "ground_size": ground_size,
+        "credit": credit,
+        "licence": licence,
+    }
+    if dry_run:
+        print(crossfix.Gallery.plan(gallery, **imagery))
+        return
     built = crossfix.Gallery.build(
-        gallery,
-        street=street,
-        aerial=aerial,
-        ground_size=ground_size,
-        model=model,
-        recipe=recipe,
-        runtime=runtime,
+        gallery, model=model, recipe=recipe, runtime=runtime, ray=ray, **imagery
     )
     _print_info(built.info())
 

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import Any
 
@@ -16,17 +15,15 @@ from crossfix.choices import Runtime
 from crossfix.encoders.describer import Describer
 from crossfix.encoders.model import Model
 from crossfix.errors import ImageError
-from crossfix.gallery.build import fill, writing
+from crossfix.evaluation.systems import passing_locator
 from crossfix.gallery.codebook import Codebook, unpack
 from crossfix.gallery.imagery import VIEW_FOV, YAWS, view_of
-from crossfix.geo import to_xyz
+from crossfix.gallery.matching import match
+from crossfix.geo import metres, to_xyz
 from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import read_image
 from crossfix.locate.candidates import candidates
-from crossfix.locate.locator import Locator
-from crossfix.locate.matching import match
 from crossfix.locate.photo import Photo
-from crossfix.locate.places import metres
 from crossfix.reasoning.cache import remembered
 from crossfix.reasoning.judge import SIDE, Case
 from crossfix.sources.labelled import Labelled
@@ -96,8 +93,6 @@ def look_alikes(triplets: pd.DataFrame, chosen: Sequence[int]) -> dict[int, int]
         others = np.flatnonzero(metres(places, places[at]) >= APART).tolist()
         return next((one for one in others if str(rows[one][shown.kind]) == shown.source), None)
 
-    with TemporaryDirectory() as folder, writing(Path(folder)) as store:
-        fill(store, model, labelled.street, labelled.aerial, Runtime.AUTO, fewest=1)
-        locator = Locator(store, model, Runtime.AUTO)
+    with passing_locator(model, labelled, Runtime.AUTO) as locator:
         pairs = zip(chosen, each(look_alike, chosen, "Finding look-alikes"), strict=True)
         return {at: other for at, other in pairs if other is not None}

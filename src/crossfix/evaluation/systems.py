@@ -16,15 +16,14 @@ from crossfix.encoders.model import Model
 from crossfix.errors import ImageError, TableError
 from crossfix.evaluation.scoring import Evaluation, cutoffs
 from crossfix.gallery.build import fill, writing
-from crossfix.geo import EARTH_RADIUS, to_xyz
+from crossfix.gallery.matching import Matches
+from crossfix.geo import EARTH_RADIUS, metres, to_xyz
 from crossfix.locate import batch
 from crossfix.locate.candidates import rated_places
 from crossfix.locate.confidence import verdict
 from crossfix.locate.evidence import Evidence, Scores
 from crossfix.locate.locator import Locator
-from crossfix.locate.matching import Matches
 from crossfix.locate.photo import Photo
-from crossfix.locate.places import metres
 from crossfix.locate.sinkhorn import sinkhorn
 from crossfix.sources.labelled import Labelled
 from crossfix.sources.picture import Picture
@@ -81,11 +80,17 @@ class Searched:
 
 
 @contextmanager
-def searching(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[Searched]:
-    """The photos against a passing gallery of their own imagery."""
+def passing_locator(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[Locator]:
+    """Of a gallery of the photos' own imagery, which is deleted afterwards."""
     with TemporaryDirectory() as folder, writing(Path(folder)) as store:
         fill(store, model, labelled.street, labelled.aerial, runtime, fewest=1)
-        yield Searched.run(Locator(store, model, runtime), labelled.photos)
+        yield Locator(store, model, runtime)
+
+
+@contextmanager
+def searching(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[Searched]:
+    with passing_locator(model, labelled, runtime) as locator:
+        yield Searched.run(locator, labelled.photos)
 
 
 def score_candidates(searched: Searched, columns: pd.DataFrame, radius: float) -> Evaluation:

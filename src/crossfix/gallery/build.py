@@ -68,11 +68,19 @@ def fill(
     store.publish(references, bundles, bases, model=saved, building=False, built=True)
 
 
+def begun(folder: Path) -> Store | None:
+    """The gallery in `folder`, finished or not, or None if the folder is free for one."""
+    if (folder / DATABASE).exists():
+        return Store.create(folder)
+    if folder.is_file() or any(folder.glob("[!.]*")):
+        raise GalleryError(f"{folder} holds something that is no gallery: name a new folder.")
+    return None
+
+
 @contextmanager
 def writing(folder: Path) -> Iterator[Store]:
     """The gallery in `folder`, new if need be, for one writer at a time."""
-    if folder.is_file() or (any(folder.glob("[!.]*")) and not (folder / DATABASE).exists()):
-        raise GalleryError(f"{folder} holds something that is no gallery: name a new folder.")
+    begun(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", timeout=0):

@@ -15,8 +15,10 @@ from crossfix.encoders.heads import embed
 from crossfix.encoders.model import Branch
 from crossfix.gallery import imagery
 from crossfix.gallery.codebook import Codebook, unpack
-from crossfix.gallery.index import write_index
+from crossfix.gallery.index import Index, write_index
 from crossfix.gallery.store import Kind, Reference, Store, View
+from crossfix.gallery.trust import Trust
+from crossfix.gallery.vectors import Vectors
 from crossfix.gallery.vlad import Vlad
 from crossfix.work import on_cores
 
@@ -37,7 +39,7 @@ class PatchEncoding:
     describer: Describer
 
     def encode(self, keys: Iterator[str], workers: Workers) -> None:
-        fitted = self.branch.head or self._saved_codebook()
+        fitted = self._fitted()
         if not self.branch.head and fitted.get("views", 0) < VIEWS_FOR_CODEBOOK:
             # One that was fitted on few views is replaced once the gallery has doubled.
             doubled = 2 * int(fitted.get("images", 0))
@@ -64,15 +66,16 @@ class PatchEncoding:
         index = write_index(
             self.store, references, basis, lambda some: vlad.vectors(map(_features, some))[:, None]
         )
-        fitted = self.branch.head or self._saved_codebook()
-        return basis, {"codebook": fitted, "vlad": asdict(vlad), "street": index}
+        trust = Trust.fit(self.store, Index.load(index), Vectors(self.store.index_folder, index))
+        fitted = {"codebook": self._fitted(), "vlad": asdict(vlad), "trust": asdict(trust)}
+        return basis, {"street": index} | fitted
 
-    def _saved_codebook(self) -> Arrays:
+    def _fitted(self) -> Arrays:
         unpublished, published = self.store.bundles("next codebook", "codebook")
-        return unpublished or published
+        return self.branch.head or unpublished or published
 
     def _codebook(self) -> Codebook:
-        fitted = self.branch.head or self._saved_codebook()
+        fitted = self._fitted()
         return Codebook(fitted["mean"], fitted["projection"])
 
     def _patches(self, key: str) -> dict[float | None, Patches]:

@@ -11,7 +11,8 @@ from crossfix.errors import GalleryError, ImageError
 from crossfix.gallery.encode import VIEWS_FOR_CODEBOOK
 from crossfix.gallery.imagery import copy_picture
 from crossfix.gallery.store import Kind, Reference, Store
-from crossfix.sources.picture import Picture
+from crossfix.geo import Position
+from crossfix.sources.picture import Gap, Picture
 from crossfix.work import cores, in_threads, log, progress
 
 DOWNLOADS = 32  # at a time
@@ -26,6 +27,7 @@ class Intake:
     def __init__(self, store: Store, kind: Kind, earlier: Sequence[Reference]) -> None:
         self._store, self._kind = store, kind
         self._earlier = [one for one in earlier if one.kind == kind]
+        self._gaps: list[Position] = []
         self.references: list[Reference] = []
 
     def keys(self, pictures: Sequence[Picture]) -> Generator[str, None, None]:
@@ -41,6 +43,9 @@ class Intake:
                     if reference.key not in seen:
                         seen.add(reference.key)
                         yield reference.key
+        if self._gaps:
+            message = "The service has no %s imagery at %d places, such as %s."
+            log.warning(message, self._kind, len(self._gaps), self._gaps[0])
         if pictures and not given:
             raise GalleryError(
                 f"None of the {len(pictures):,} {self._kind} images could be used: mend those "
@@ -57,6 +62,9 @@ class Intake:
     def _copy(self, picture: Picture) -> Reference | None:
         try:
             return copy_picture(self._store, picture, self._kind)
+        except Gap:
+            self._gaps.append(picture.position)
+            return None
         except ImageError as error:
             log.warning("%s skipped: %s", picture.source, error)
             return None

@@ -3,6 +3,7 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,8 +18,8 @@ MOST_EXACT = 100_000  # rows, above which a search of everything is approximate
 _AT_A_TIME = 1024  # rows
 _ROWS_PER_LIST = 1000
 _SAMPLE_PER_LIST = 40
-_SHARE_PROBED = 1 / 8
-_RESCORED = 400  # rows that the approximate index proposes for an exact score
+_RESCORED = 1000  # rows that the approximate index proposes for an exact score
+_ENOUGH = 50
 
 
 class Vectors:
@@ -36,6 +37,9 @@ class Vectors:
                 "rebuilt, open it again."
             ) from error
 
+    def __getitem__(self, row: int) -> Floats:
+        return np.asarray(self._codes[row] * self._scales[row, :, None])
+
     def cosines(self, query: Floats, wanted: Mask, also: Ints | None = None) -> Floats:
         """Exact for the `wanted` rows, unless all of a large gallery is wanted.
 
@@ -50,14 +54,35 @@ class Vectors:
         cosines = np.full(self._scales.shape, self._mean @ query, dtype=np.float32)
         for start in range(0, len(rows), _AT_A_TIME):
             some = rows[start : start + _AT_A_TIME]
-            codes = self._codes[some].reshape(-1, len(query)).astype(np.float32)
-            cosines[some] = (codes @ query).reshape(len(some), -1) * self._scales[some]
+            cosines[some] = self._exact(query, some)
         return cosines
 
     def nearest(self, query: Floats) -> Ints:
-        assert self._lists is not None
-        rows: Ints = self._lists.search(query[None], _RESCORED)[1][0]
-        return rows[rows >= 0]
+        """The best rows by the approximate index, in their exact order.
+
+        A weak match can be in any list. So all are scanned, unless the nearest few already hold
+        a shortlist's worth of matches that chance cannot explain.
+        """
+        import faiss
+
+        lists = faiss.extract_index_ivf(self._lists).nlist
+        chance = self._sample @ query
+        beyond_chance = chance.mean() + chance.std() * np.sqrt(2 * np.log(len(self._scales)))
+        for probed in max(lists // 16, 1), lists:
+            settings = faiss.SearchParametersIVF(nprobe=probed)
+            rows: Ints = self._lists.search(query[None], _RESCORED, params=settings)[1][0]
+            cosines = self._exact(query, rows := rows[rows >= 0]).mean(axis=1)
+            if np.count_nonzero(cosines > beyond_chance) >= _ENOUGH:
+                break
+        return rows[np.argsort(-cosines)]
+
+    @cached_property
+    def _sample(self) -> Floats:
+        return np.stack([self[row].mean(axis=0) for row in spread(len(self._scales), 256)])
+
+    def _exact(self, query: Floats, rows: Ints) -> Floats:
+        codes = self._codes[rows].reshape(-1, len(query)).astype(np.float32)
+        return np.asarray((codes @ query).reshape(self._scales[rows].shape) * self._scales[rows])
 
 
 def write_vectors(folder: Path, parts: Iterable[Floats], *, always_exact: bool = False) -> Arrays:
@@ -116,7 +141,4 @@ def _read_lists(path: Path) -> Any:
     import faiss
 
     with path.open("rb") as file:
-        lists = faiss.read_index(faiss.PyCallbackIOReader(file.read))
-    inner = faiss.extract_index_ivf(lists)
-    inner.nprobe = max(16, round(inner.nlist * _SHARE_PROBED))
-    return lists
+        return faiss.read_index(faiss.PyCallbackIOReader(file.read))

@@ -2,7 +2,16 @@
 
 from crossfix.geo.parse import parse_degrees, parse_distance, parse_position
 from crossfix.geo.position import Position
-from crossfix.geo.sphere import EARTH_RADIUS, distance, east_north, from_xyz, offset, to_xyz
+from crossfix.geo.sphere import (
+    EARTH_RADIUS,
+    distance,
+    east_north,
+    from_xyz,
+    metres,
+    nearby,
+    offset,
+    to_xyz,
+)
 
 __all__ = [
     "EARTH_RADIUS",
@@ -10,6 +19,8 @@ __all__ = [
     "distance",
     "east_north",
     "from_xyz",
+    "metres",
+    "nearby",
     "offset",
     "parse_degrees",
     "parse_distance",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 EARTH_RADIUS = 6_371_008.8
 
 Floats = NDArray[np.float64]
+_Points = NDArray[np.floating]
 
 
 def to_xyz(lat: ArrayLike, lon: ArrayLike) -> Floats:
@@ -37,6 +38,19 @@ def distance(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLike)
     haversine = np.sin((phi2 - phi1) / 2) ** 2 + np.cos(phi1) * np.cos(phi2) * across
     metres: Floats = 2 * EARTH_RADIUS * np.arcsin(np.sqrt(np.clip(haversine, 0, 1)))
     return metres
+
+
+def nearby(xyz: _Points, centre: _Points, radius: float) -> tuple[NDArray[np.intp], Floats]:
+    """The rows within `radius`, and their distances. Most rows fail on one axis alone."""
+    rows = np.flatnonzero((xyz[:, 2] >= centre[2] - radius) & (xyz[:, 2] <= centre[2] + radius))
+    away = metres(xyz[rows], centre)
+    return rows[away <= radius], away[away <= radius]
+
+
+def metres(one: _Points, other: _Points) -> Floats:
+    """The straight distance between earth-centred points: within a town, that on the ground."""
+    step = one - other
+    return np.asarray(np.sqrt(np.einsum("...i,...i->...", step, step)))
 
 
 def offset(

@@ -7,12 +7,12 @@ import numpy as np
 
 from crossfix.arrays import Floats, best
 from crossfix.gallery.imagery import VIEW_FOV
+from crossfix.gallery.matching import Matches
 from crossfix.gallery.store import Reference
 from crossfix.geo import Position, from_xyz
 from crossfix.locate import confidence
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.locator import Locator
-from crossfix.locate.matching import Matches
 from crossfix.locate.places import Place, best_places
 from crossfix.locate.results import Candidate, Match
 

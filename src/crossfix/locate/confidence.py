@@ -8,10 +8,11 @@ import numpy as np
 from crossfix.arrays import Floats, Mask
 from crossfix.choices import Recipe
 from crossfix.encoders.model import Model
+from crossfix.gallery.matching import Matches
+from crossfix.geo import nearby
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.fusion import SOFTNESS, UNEARNED
-from crossfix.locate.matching import Matches
-from crossfix.locate.places import Place, nearby
+from crossfix.locate.places import Place
 from crossfix.locate.results import Verdict
 
 RIGHT_WITHIN = 50  # metres
@@ -44,7 +45,7 @@ class Calibration:
 
 # From benchmarks/calibrate.py.
 BUILT_IN = {
-    Recipe.DEFAULT: Calibration([1.3649, 0.383, 0.7096, -0.0845, -0.508]),
+    Recipe.DEFAULT: Calibration([1.3524, 0.3814, 0.8824, 0.0888, -0.7132]),
     Recipe.PAPER: Calibration([0.4324, 0.9686, 0, 0, -0.441]),
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from crossfix.arrays import Floats
-from crossfix.locate.matching import Matches
+from crossfix.gallery.matching import Matches
 
 
 @dataclass(frozen=True)

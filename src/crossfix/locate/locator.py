@@ -15,11 +15,11 @@ from crossfix.encoders.model import Model
 from crossfix.errors import GalleryError
 from crossfix.gallery.index import Index
 from crossfix.gallery.store import Store
-from crossfix.geo import Position, from_xyz, to_xyz
+from crossfix.geo import Position, from_xyz, metres, to_xyz
 from crossfix.locate.confidence import calibration_of
 from crossfix.locate.evidence import Evidence, Scores
 from crossfix.locate.fusion import fusion_of
-from crossfix.locate.places import BLEND, metres
+from crossfix.locate.places import BLEND
 from crossfix.locate.search import PatchSearch, VectorSearch
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Locator:
         self.fusion, self.calibration = fusion_of(model), calibration_of(model)
         self.blend = 0 if model.recipe == Recipe.PAPER else BLEND
         street, aerial, links, *fitted = store.bundles(
-            "street", "aerial", "links", "codebook", "vlad"
+            "street", "aerial", "links", "codebook", "vlad", "trust"
         )
         self.street, self.aerial = Index.load(street), Index.load(aerial)
         self._in_aerial: Any = aerial and VectorSearch(store, aerial, model.aerial.head)

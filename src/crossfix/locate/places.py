@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossfix.arrays import Floats, Ints, best
-from crossfix.geo import EARTH_RADIUS
+from crossfix.geo import EARTH_RADIUS, metres
+from crossfix.locate.fusion import SOFTNESS
 
 APART = 50  # metres between any two places that are offered for a photo
 BLEND = 40  # views up to this many metres apart can show one place
@@ -27,7 +28,7 @@ def best_places(logits: Floats, xyz: Floats, count: int, blend: float = BLEND) -
     places: list[Place] = []
     while len(rows) and len(places) < count:
         pool = rows[: _POOL if blend else 1]
-        shares = np.exp(logits[pool] - logits[pool[0]]) * (
+        shares = np.exp((logits[pool] - logits[pool[0]]) / SOFTNESS) * (
             metres(xyz[pool, None], xyz[pool]) <= blend
         )
         weights = shares[shares.sum(axis=1).argmax()]
@@ -44,16 +45,3 @@ def best_places(logits: Floats, xyz: Floats, count: int, blend: float = BLEND) -
 def leaders(logits: Floats, xyz: Floats, count: int) -> Ints:
     """The best view of each of the first places."""
     return np.array([place.row for place in best_places(logits, xyz, count, blend=0)], dtype=int)
-
-
-def nearby(xyz: Floats, centre: Floats, radius: float) -> tuple[Ints, Floats]:
-    """The rows within `radius`, and their distances. Most rows fail on one axis alone."""
-    rows = np.flatnonzero((xyz[:, 2] >= centre[2] - radius) & (xyz[:, 2] <= centre[2] + radius))
-    away = metres(xyz[rows], centre)
-    return rows[away <= radius], away[away <= radius]
-
-
-def metres(one: Floats, other: Floats) -> Floats:
-    """The straight distance between earth-centred points: within a town, that on the ground."""
-    step = one - other
-    return np.asarray(np.sqrt(np.einsum("...i,...i->...", step, step)))

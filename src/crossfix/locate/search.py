@@ -10,9 +10,10 @@ from crossfix.encoders.heads import embed
 from crossfix.gallery import vlad
 from crossfix.gallery.codebook import Codebook, unpack
 from crossfix.gallery.index import Index
+from crossfix.gallery.matching import Matches, match
 from crossfix.gallery.store import Store
+from crossfix.gallery.trust import Trust
 from crossfix.gallery.vectors import Vectors
-from crossfix.locate.matching import Matches, match
 from crossfix.locate.places import leaders
 
 _SHORTLIST = 40  # views that are matched patch by patch
@@ -26,11 +27,13 @@ Found = tuple[Floats, Mapping[int, Matches]]  # a score for each row, and the ma
 class PatchSearch:
     """Shortlist views by one vector each, then match their patches. Scores are logits."""
 
-    def __init__(self, store: Store, index: Arrays, codebook: Arrays, fitted_vlad: Arrays) -> None:
+    def __init__(self, store: Store, index: Arrays, *fitted: Arrays) -> None:
+        codebook, centres, trust = fitted
         self.store, self.index = store, Index.load(index)
         self.vectors = Vectors(store.index_folder, index)
         self.codebook = Codebook(codebook["mean"], codebook["projection"])
-        self.vlad = vlad.Vlad(**fitted_vlad)
+        self.vlad = vlad.Vlad(**centres)
+        self.trust = Trust(**trust)
 
     def __call__(self, patches: Patches, allowed: Mask) -> Found:
         patches = self.codebook.project(patches)
@@ -41,7 +44,7 @@ class PatchSearch:
 
         rows = self._shortlist(np.where(allowed, logits, -np.inf))
         views = [unpack(view.features) for view in self.store.views_by_id(self.index.views[rows])]
-        matches = match(patches, views)
+        matches = match(patches, views, self.trust.of(patches))
         logits[rows] += [one.logit for one in matches]
         return logits, dict(zip(rows.tolist(), matches, strict=True))
 

@@ -18,21 +18,13 @@ from crossfix.images.read import find_images
 from crossfix.sources.cuts import BLANK, LEAST_VALID, jpeg, mosaic
 from crossfix.sources.local import named_position
 from crossfix.sources.picture import Picture
-from crossfix.sources.wanted import Wanted, day
+from crossfix.sources.wanted import day
 from crossfix.work import log, progress
 
 if TYPE_CHECKING:
     from crossfix.sources.rasters import Raster
 
 _PROBES = 8  # a tile is judged by so many points a side
-
-
-def aerial_pictures(
-    source: Path, places: Sequence[Position], *, ground_size: float = 100.0
-) -> list[Picture]:
-    from crossfix.sources import choose
-
-    return choose.aerial_pictures(source, places, Wanted(ground_size=ground_size))
 
 
 def geotiffs(source: Path) -> list[Path]:

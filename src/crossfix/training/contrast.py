@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from crossfix.arrays import Floats, Ints
-from crossfix.locate.places import metres
+from crossfix.geo import metres
 
 SAME_SPOT = 25  # metres within which two examples are never each other's negatives
 

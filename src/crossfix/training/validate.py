@@ -8,9 +8,10 @@ from scipy.special import logsumexp
 from crossfix.arrays import Floats, Mask
 from crossfix.encoders.model import Model
 from crossfix.evaluation.systems import Searched
+from crossfix.geo import metres
 from crossfix.locate.confidence import RIGHT_WITHIN, clues
 from crossfix.locate.fusion import SOFTNESS, UNEARNED
-from crossfix.locate.places import best_places, metres
+from crossfix.locate.places import best_places
 
 _EARNED = 2.0  # standard errors by which a weight must beat the recipe's own
 

@@ -20,21 +20,20 @@ _COMMON = 0.7  # how much of a patch's usual best similarity is taken off: kerbs
 class Matches:
     """Pairs of patches that are each other's most similar."""
 
+    patches: Ints  # of the photo
     in_photo: Floats  # x and y, as fractions of the picture's width and height
     in_view: Floats
     weights: Floats
 
     @property
     def logit(self) -> float:
-        """More for matches that hold together; less for low ones, and for many loose ones."""
-        strength, low = self.weights.sum(), self.weights @ self.in_photo[:, 1]
-        chance = len(self.weights) - 70
-        return max(
-            0.0, float(3.2 * np.sqrt(strength) - 1.8 * np.sqrt(low) - 0.12 * max(chance, -20))
-        )
+        """More for matches that hold together, and less for many loose ones."""
+        loose = max(len(self.weights) - 70, -20)
+        return max(0.0, float(1.9 * np.sqrt(self.weights.sum()) - 0.12 * loose))
 
 
-def match(photo: Patches, views: Sequence[Patches]) -> list[Matches]:
+def match(photo: Patches, views: Sequence[Patches], trust: Floats | None = None) -> list[Matches]:
+    """`trust` weighs each patch of the photo."""
     if not views:
         return []
     pairs = [_nearest(photo.features, view.features) for view in views]
@@ -43,12 +42,10 @@ def match(photo: Patches, views: Sequence[Patches]) -> list[Matches]:
     found = []
     for view, (in_view, similarity, is_mutual) in zip(views, pairs, strict=True):
         gain = similarity - _COMMON * usual
-        in_photo = np.flatnonzero(is_mutual & (gain > 0))
-        support = _support(starts[in_photo], _points(view)[in_view[in_photo]])
-        ends = view.centres[in_view[in_photo]]
-        found.append(
-            Matches(centres[in_photo], ends, (gain[in_photo] * support).astype(np.float32))
-        )
+        kept = np.flatnonzero(is_mutual & (gain > 0))
+        weights = gain[kept] * _support(starts[kept], _points(view)[in_view[kept]])
+        weights = (weights if trust is None else weights * trust[kept]).astype(np.float32)
+        found.append(Matches(kept, centres[kept], view.centres[in_view[kept]], weights))
     return found
 
 
