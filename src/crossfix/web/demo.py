@@ -57,7 +57,7 @@ def fill(folder: Path) -> None:
         truth[photo.pk] = Position(lat=row["lat"], lon=row["lon"])
     (machine := Machine()).load()
     jobs.run_all(machine)
-    for at, photo in enumerate(activation.photos.order_by("pk")[: PLACES - 12]):
+    for at, photo in enumerate(activation.photos.order_by("pk")[: PLACES * 2 // 3]):
         if photo.state == State.OPEN:
             _locate(photo, photo.holder or rng.choice(volunteers), truth[photo.pk], rng)
         if photo.state == State.SUBMITTED and at % 5 and photo.position:

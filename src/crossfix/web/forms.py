@@ -225,6 +225,11 @@ class Naming(forms.ModelForm):  # type: ignore[type-arg]
         fields = ("username",)
 
 
+class FirstAdmin(Naming):
+    class Meta(Naming.Meta):
+        widgets = {"username": forms.TextInput({"autocomplete": "username"})}  # noqa: RUF012
+
+
 class NewToken(forms.Form):
     name = forms.CharField(max_length=60)
 

@@ -39,7 +39,7 @@ def welcome(request: HttpRequest, pk: int, token: str) -> HttpResponse:
     if not (user and default_token_generator.check_token(user, token)):
         raise PermissionDenied("This link was used or has expired: ask for a new one.")
     is_first = not User.objects.exclude(last_login=None).exists()
-    naming = forms.Naming(request.POST or None, instance=user) if is_first else None
+    naming = forms.FirstAdmin(request.POST or None, instance=user) if is_first else None
     form = SetPasswordForm(user, request.POST or None)
     if (naming is None or naming.is_valid()) and form.is_valid():
         form.save()

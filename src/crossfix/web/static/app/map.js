@@ -33,7 +33,7 @@ export const icon = (className, html, size, more = {}) => L.divIcon({ className,
 export function pinIcon() {
   const shape = drawing("path", { d: "M15 29C9 21 5 17 5 11a10 10 0 0 1 20 0c0 6-4 10-10 18z" });
   const svg = drawing("svg", { viewBox: "0 0 30 30" }, shape, drawing("circle", { cx: 15, cy: 11, r: 3, fill: "#fff" }));
-  return icon("pin", svg, 34, { iconAnchor: [17, 40] });
+  return icon("pin", svg, 34, { iconAnchor: [17, 33] });
 }
 
 function addGraticule(map) {
