@@ -57,6 +57,23 @@ def test_int8_agrees_with_float32(tiny_backbone, photo, family, size):
         assert fast.pooled(photo, size) @ exact.pooled(photo, size) > 0.99
 
 
+def test_int8_survives_one_huge_token(tiny_backbone, photo, tmp_path):
+    """As in dinov2-base: one MLP unit fires a thousand times as high, for a few tokens."""
+    model = AutoModel.from_pretrained(tiny_backbone())
+    mlp = model.encoder.layer[0].mlp
+    with torch.no_grad():
+        mlp.fc2.weight *= 30
+        mlp.fc2.weight[:, 0] = 0
+        model.embeddings.cls_token[..., 0] = 100
+        mlp.fc1.weight[0], mlp.fc1.bias[0] = 300 * torch.eye(64)[0], -1500
+    model.save_pretrained(tmp_path)
+    fast, exact = (
+        Encoder(Checkpoint.find(tmp_path), runtime).patches(photo, 150).features
+        for runtime in (Runtime.INT8, Runtime.FLOAT32)
+    )
+    assert (unit(fast) * unit(exact)).sum(axis=1).mean() > 0.99
+
+
 def test_plain_sky_is_left_out(tiny_backbone):
     pixels = np.random.default_rng(0).integers(0, 255, (238, 322, 3), dtype=np.uint8)
     pixels[:119] = 200

@@ -10,6 +10,7 @@ import torch
 from crossfix.encoders import backbone
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.runtime import Reading
+from crossfix.encoders.scaling import scale_dino
 from crossfix.files import replacing
 from crossfix.work import log
 
@@ -24,10 +25,13 @@ def convert(checkpoint: Checkpoint, reading: Reading, path: Path) -> None:
     axes = {} if side else {"pixels": {1: "height", 2: "width"}}
     if reading == "PatchValues":
         inputs["kept"], axes["kept"] = torch.arange(5), {0: "patches"}
+    network = getattr(backbone, reading)(checkpoint).eval()
+    if reading != "Captionable":  # which scales its own
+        scale_dino(network.vit)
     with TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings(action="ignore"):
         exact = Path(folder, "float32.onnx")
         torch.onnx.export(
-            getattr(backbone, reading)(checkpoint).eval(),
+            network,
             tuple(inputs.values()),
             exact,
             input_names=list(inputs),

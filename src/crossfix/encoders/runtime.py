@@ -22,7 +22,7 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 Reading = Literal["Pooled", "PatchValues", "Captionable"]  # the classes of encoders.backbone
 Network = Callable[..., Floats]
 
-_CONVERSION = 1  # raise it when a converted graph would come out differently
+_CONVERSION = 2  # raise it when a converted graph would come out differently
 
 
 def cache_folder() -> Path:

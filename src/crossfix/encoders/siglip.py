@@ -11,6 +11,7 @@ from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
 from crossfix.arrays import Floats
+from crossfix.encoders.scaling import ScaledByToken
 from crossfix.errors import ModelError
 
 _BATCH = 16  # captions
@@ -19,26 +20,10 @@ _BATCH = 16  # captions
 _MERGED = {3: 0.4, 2: 0.16}
 
 
-class _ScaledByToken(nn.Module):
-    """A linear layer that gives the same output, but survives int8.
-
-    A few of SigLIP's tokens are a hundred times as large as the rest, which one scale for the
-    whole picture would round to zero.
-    """
-
-    def __init__(self, linear: nn.Linear) -> None:
-        super().__init__()
-        self.weight, self.bias = linear.weight, linear.bias
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        scales = tokens.abs().amax(dim=-1, keepdim=True).clamp(min=1)
-        return nn.functional.linear(tokens / scales, self.weight) * scales + self.bias
-
-
 def picture_tower(folder: Path) -> Any:
     tower = _whole(folder).vision_model
     for block in tower.encoder.layers:
-        block.mlp.fc1, block.mlp.fc2 = _ScaledByToken(block.mlp.fc1), _ScaledByToken(block.mlp.fc2)
+        block.mlp.fc1, block.mlp.fc2 = ScaledByToken(block.mlp.fc1), ScaledByToken(block.mlp.fc2)
     return tower
 
 
