@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test lock
+.PHONY: install demo test test-wheel docs lock
 
 install: .venv/installed
 
@@ -22,7 +22,19 @@ test: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Replaces the checkout's installation in .venv, which the other targets then put back.
+test-wheel:
+	rm -rf dist .venv/installed .venv/installed-dev
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	$(BIN)/pip uninstall --quiet --yes crossfix
+	$(BIN)/pip install --quiet --constraint constraints.txt dist/*.whl
+	$(BIN)/python tests/installed.py
+
+docs: install
+	$(BIN)/python docs/reference.py
 
 # Pin what is installed now. "+cpu" is left off, so that any build of PyTorch will do.
 lock:

@@ -7,19 +7,16 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 import london
+from commands import CROSSFIX, measured
 
-CROSSFIX = [sys.executable, "-m", "crossfix"]
 PLAIN = [sys.executable, Path(__file__).with_name("plain_loop.py")]
 
 
 def seconds(*command):
-    started = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - started
+    return measured(*command)[0]
 
 
 gallery = Path(sys.argv[1])
@@ -40,5 +37,5 @@ with tempfile.TemporaryDirectory() as folder:
     for name, output in ("one photo", []), ("with HTML", ["-o", Path(folder, "one.html")]):
         one = statistics.median(seconds(*locate, photo, *output) for photo in photos[:5])
         print(f"{name:14} {one:5.2f} s  {script / one:.1f}×")
-size = (gallery / "gallery.sqlite").stat().st_size
+size = sum(path.stat().st_size for path in [gallery / "gallery.sqlite", *gallery.glob("index/*")])
 print(f"all but the pictures: {size / len(images):,.0f} bytes a view")

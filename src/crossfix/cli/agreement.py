@@ -24,7 +24,7 @@ def agreement(
         Path, typer.Argument(metavar="REFERENCE_SCORES", help="With id, indicator and score.")
     ],
     scores: Annotated[
-        list[Path], typer.Argument(metavar="SCORES...", help="A file for each other rater.")
+        list[Path], typer.Argument(metavar="SCORES", help="A file for each other rater.")
     ],
     output: Annotated[Path | None, options.output("Write .csv, .json or .parquet.")] = None,
     indicators: IndicatorsOption = None,

@@ -8,7 +8,7 @@ from crossfix.cli.evaluate import print_evaluation
 
 
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put it all.")] = Path(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Where to put it all.")] = Path(
         "crossfix-demo"
     ),
     places: Annotated[int, typer.Option(min=6, max=1500, help="The size of the town.")] = 36,

@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 def evaluate(
     gallery: Annotated[
-        Path | None, typer.Argument(metavar="[GALLERY]", help="The gallery's folder.")
+        Path | None, typer.Argument(metavar="GALLERY", help="The gallery's folder.")
     ] = None,
     photos: Annotated[
-        Path | None, typer.Argument(metavar="[PHOTOS_TABLE]", help="With image, lat and lon.")
+        Path | None, typer.Argument(metavar="PHOTOS_TABLE", help="With image, lat and lon.")
     ] = None,
     radius: Annotated[
         str | None,

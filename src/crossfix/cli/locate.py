@@ -19,7 +19,7 @@ _HEADER = "rank", "lat, lon", "confidence", "verdict", "usng", "heading", "refer
 def locate(
     gallery: options.GalleryPath,
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER...", help="What to locate.")
+        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER", help="What to locate.")
     ],
     near: Annotated[
         str | None,

@@ -14,7 +14,7 @@ def serve(
     folder: Annotated[
         Path | None,
         typer.Argument(
-            metavar="[DATA_DIR]",
+            metavar="DATA_DIR",
             help="Where everything is kept. Default: crossfix-data, or crossfix-demo-data.",
         ),
     ] = None,

@@ -13,7 +13,7 @@ _HEADER = ["photo", "relevant", "kind", "hazard", "lifeline", "damage", "duplica
 
 def triage(
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER...", help="What to triage.")
+        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER", help="What to triage.")
     ],
     earlier: Annotated[
         list[Path] | None,

@@ -1,0 +1,98 @@
+"""Write commands.md and python.md from the code: python docs/reference.py"""
+
+import dataclasses
+import enum
+import inspect
+import re
+from pathlib import Path
+
+import typer.main
+
+import crossfix
+from crossfix.cli import app
+
+_GENERATED = "<!-- Written by docs/reference.py -->"
+
+
+def commands(command=None, name="crossfix"):
+    """Each command that can be run, by its full name."""
+    command = command or typer.main.get_command(app)
+    if not hasattr(command, "commands"):
+        return {name: command}
+    return {
+        full: leaf
+        for word, below in command.commands.items()
+        for full, leaf in commands(below, f"{name} {word}").items()
+    }
+
+
+def commands_page():
+    sections = [
+        f"{_GENERATED}\n# Commands",
+        "Results go to standard output, and progress and warnings to standard error. A mistake "
+        "gets one\nsentence and exit status 1, or 2 for a wrong option.",
+    ]
+    for name, command in commands().items():
+        context = typer.Context(command, info_name=name, terminal_width=100, max_content_width=100)
+        text = re.sub(r"\n +--help .*", "", command.get_help(context)).removesuffix("\n\nOptions:")
+        sections.append(f"## {name.removeprefix('crossfix ')}\n\n```text\n{text.strip()}\n```")
+    return "\n\n".join(sections) + "\n"
+
+
+def python_page():
+    sections = [
+        f"{_GENERATED}\n# Python",
+        "Each name is imported from `crossfix`, and is typed. Parameters mean what the "
+        "[commands'](commands.md)\noptions of the same name do. Warnings and progress go to the "
+        "logger `crossfix`.",
+    ]
+    for name in sorted(crossfix.__all__, key=lambda name: (name.islower(), name)):
+        thing = getattr(crossfix, name)
+        if inspect.isclass(thing):
+            sections += [f"## {name}", *_class(thing)]
+        else:
+            sections += [f"## {name}", f"`{_call(thing)}`", inspect.getdoc(thing)]
+    return "\n\n".join(filter(None, sections)) + "\n"
+
+
+def _class(kind):
+    if kind.__doc__ and not kind.__doc__.startswith(f"{kind.__name__}("):
+        yield inspect.cleandoc(kind.__doc__)
+    if issubclass(kind, enum.Enum):
+        yield "One of " + ", ".join(f"`{member}`" for member in kind) + "."
+        return
+    fields = (
+        [field.name for field in dataclasses.fields(kind)] if dataclasses.is_dataclass(kind) else []
+    )
+    fields += [name for name, member in vars(kind).items() if isinstance(member, property)]
+    if fields := [f"`{name}`" for name in fields if name[0] != "_"]:
+        yield f"Attributes: {', '.join(fields)}."
+    methods = (getattr(kind, name) for name in vars(kind) if name[0] != "_")
+    yield "\n".join(
+        f"- `{_call(method)}` {' '.join((method.__doc__ or '').split())}".rstrip()
+        for method in methods
+        if inspect.isfunction(method) or inspect.ismethod(method)
+    )
+
+
+def _call(function):
+    """Its signature, with the type of the result alone."""
+    signature = inspect.signature(function)
+    given = [
+        one.replace(
+            annotation=one.empty,
+            default=one.default.value if isinstance(one.default, enum.Enum) else one.default,
+        )
+        for name, one in signature.parameters.items()
+        if name != "self"
+    ]
+    result = signature.return_annotation
+    result = result if isinstance(result, str) else inspect.formatannotation(result)
+    return f"{function.__name__}{inspect.Signature(given)} -> " + re.sub(r"(\w+\.)+", "", result)
+
+
+PAGES = {"commands.md": commands_page, "python.md": python_page}
+
+if __name__ == "__main__":
+    for page, write in PAGES.items():
+        Path(__file__).with_name(page).write_text(write(), encoding="utf-8")
