@@ -106,9 +106,10 @@ def main(folder, size):
     print(f"  ten times the rows take {alone:.1f}× as long to import, {both:.1f}× with the report")
 
 
-size = int(sys.argv[1]) if sys.argv[1:] else 30_000
-if sys.argv[2:]:
-    write(Path(sys.argv[2]), size)
-else:
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(scratch), size)
+if __name__ == "__main__":
+    size = int(sys.argv[1]) if sys.argv[1:] else 30_000
+    if sys.argv[2:]:
+        write(Path(sys.argv[2]), size)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            main(Path(scratch), size)

@@ -70,7 +70,10 @@ class Gallery:
         ray: str | None = None,
         **imagery: Unpack[Imagery],
     ) -> "Gallery":
-        """Build a gallery, add to one, or resume a build. `ray` is a cluster's address."""
+        """Build a gallery, add to one, or resume a build. `ray` is a cluster's address.
+
+        `imagery` is any of street, aerial, area, before, spacing, ground_size, credit and licence.
+        """
         from crossfix.gallery.build import begun, fill, model_of, writing
         from crossfix.gallery.cluster import cluster
 
@@ -105,6 +108,7 @@ class Gallery:
         return Locator(self.store, self.model, self.runtime)
 
     def info(self) -> GalleryInfo:
+        """What it holds."""
         return describe(self.store, self.model)
 
     def coverage(self, area: "Area | None" = None, *, most_cells: int = MOST_CELLS) -> Coverage:

@@ -9,10 +9,10 @@ from typing import TypeVar
 import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
+from crossfix.cache import remembered
 from crossfix.choices import Runtime
 from crossfix.errors import FingerprintError, ImageError, TableError
 from crossfix.images.read import EXTENSIONS, find_images, read_bytes
-from crossfix.reasoning.cache import remembered
 from crossfix.tables import read_table
 from crossfix.triage import Assessment, Triage
 from crossfix.triage.fingerprint import FORMAT, fingerprint, read_photo

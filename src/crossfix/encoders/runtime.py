@@ -3,15 +3,14 @@
 import os
 import shutil
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 from filelock import FileLock
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from crossfix.arrays import Floats
+from crossfix.cache import cache_folder
 from crossfix.choices import Runtime
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.errors import ModelError
@@ -23,10 +22,6 @@ Reading = Literal["Pooled", "PatchValues", "Captionable"]  # the classes of enco
 Network = Callable[..., Floats]
 
 _CONVERSION = 2  # raise it when a converted graph would come out differently
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("CROSSFIX_CACHE") or user_cache_path("crossfix"))
 
 
 def load(checkpoint: Checkpoint, reading: Reading, runtime: Runtime) -> Network:

@@ -11,6 +11,7 @@ import pandas as pd
 from PIL import Image
 from pydantic import TypeAdapter
 
+from crossfix.cache import remembered
 from crossfix.choices import Runtime
 from crossfix.encoders.describer import Describer
 from crossfix.encoders.model import Model
@@ -24,7 +25,6 @@ from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import read_image
 from crossfix.locate.candidates import candidates
 from crossfix.locate.photo import Photo
-from crossfix.reasoning.cache import remembered
 from crossfix.reasoning.judge import SIDE, Case
 from crossfix.sources.labelled import Labelled
 from crossfix.work import each, log

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 from pydantic import TypeAdapter
 
+from crossfix.cache import remembered
 from crossfix.errors import ImageError
-from crossfix.reasoning.cache import remembered
 from crossfix.reasoning.judge import Case, Judge, Opinion
 from crossfix.work import in_threads, log, progress
 

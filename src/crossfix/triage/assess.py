@@ -11,9 +11,10 @@ import numpy as np
 from PIL import Image
 
 from crossfix.arrays import Floats, unit
+from crossfix.cache import cache_folder
 from crossfix.choices import TRIAGE_MODEL, Runtime
 from crossfix.encoders.checkpoint import SIGLIP, Checkpoint
-from crossfix.encoders.runtime import Network, cache_folder, load
+from crossfix.encoders.runtime import Network, load
 from crossfix.files import replacing
 from crossfix.triage import prompts
 from crossfix.triage.fingerprint import FORMAT, fingerprint, read_photo

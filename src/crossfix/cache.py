@@ -1,28 +1,36 @@
 """Results that cost time or money, kept under a hash of all that they depend on."""
 
 import hashlib
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from platformdirs import user_cache_path
 
-from crossfix.encoders.runtime import cache_folder
 from crossfix.files import write_text
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 Value = TypeVar("Value")
 
 
+def cache_folder() -> Path:
+    return Path(os.environ.get("CROSSFIX_CACHE") or user_cache_path("crossfix"))
+
+
 def remembered(
-    shape: TypeAdapter[Value],
+    shape: "TypeAdapter[Value]",
     depends_on: object,
     make: Callable[[], Value],
     keep: Callable[[Value], bool] = lambda _: True,
 ) -> Value:
     """`depends_on` is known by its repr. A damaged entry is made again."""
     key = hashlib.sha256(repr(depends_on).encode()).hexdigest()
-    path = cache_folder() / "judged" / key[:2] / f"{key}.json"
-    with suppress(OSError, ValidationError):
+    path = cache_folder() / "results" / key[:2] / f"{key}.json"
+    with suppress(OSError, ValueError):
         return shape.validate_json(path.read_bytes())
     if keep(value := make()):
         write_text(path, shape.dump_json(value).decode())
