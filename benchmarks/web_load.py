@@ -196,7 +196,7 @@ def measure(data, town, records, users, seconds):
     lost += len(set(run.decisions) - set(events))
     print(
         f"{records:,} records: {requests:,} requests, {len(run.errors)} errors, "
-        f"{len(run.uploads) + len(run.decisions):,} writes acknowledged, {lost} lost after kill -9, "
+        f"{len(run.uploads) + len(run.decisions):,} writes acknowledged, {lost} lost, "
         f"{len(events) - len(set(events))} applied twice, {run.conflicts} refused as conflicts, "
         f"{backlog} jobs still waiting",
         *run.errors[:5],

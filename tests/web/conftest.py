@@ -45,7 +45,7 @@ def postgres():
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not (initdb := shutil.which("initdb") or next(reversed(installed), None)):
         pytest.skip("needs PostgreSQL")
-    tools, data = Path(initdb).parent, tempfile.mkdtemp()
+    tools, data = Path(initdb).resolve().parent, tempfile.mkdtemp()
     owner = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
     if owner:
         shutil.chown(data, **owner)

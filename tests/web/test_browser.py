@@ -22,7 +22,8 @@ pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="needs chro
 LAPTOP, PHONE = {"width": 1440, "height": 900}, {"width": 390, "height": 844}
 GIVE_FILE = """([kind, content]) => {
     const files = new DataTransfer();
-    files.items.add(new File([Uint8Array.from(atob(content), (c) => c.charCodeAt(0))], `${kind}.jpg`));
+    const bytes = Uint8Array.from(atob(content), (c) => c.charCodeAt(0));
+    files.items.add(new File([bytes], `${kind}.jpg`));
     const event = kind == "paste" ? new ClipboardEvent(kind, {clipboardData: files})
         : new DragEvent(kind, {dataTransfer: files});
     document.dispatchEvent(event);
@@ -214,7 +215,6 @@ def test_an_activation_from_start_to_finish(
     admin.get_by_role("button", name="Save").click()
     expect(admin.locator("#redact")).to_be_hidden()
     look(admin, "vet")
-    admin.locator("h1").click()
     go(admin, "Enter")
     app.act("abe", "reject", by_hand, reason="Other")
     press(admin, "Enter")

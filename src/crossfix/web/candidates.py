@@ -60,7 +60,7 @@ def shown(search: Search, activation: Activation) -> list[dict[str, Any]]:
             "chance": _chance(one["confidence"]),
             "street": shown_image(one["reference"], activation),
             "aerial": shown_image(one["aerial"], activation),
-            "marks": _marks(one["matches"], search.crop),
+            "marks": _marks(one["matches"], search.crop or [0, 0, 1, 1]),
         }
         for one in search.candidates
     ]

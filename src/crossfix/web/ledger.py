@@ -7,6 +7,7 @@ always current, and do not slow down as records are added.
 import threading
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -35,13 +36,13 @@ _NUMBERS = ("id", "lat", "lon", "time")
 class Rows:
     """Some of a ledger's photos. Its columns are never written again, so threads share them."""
 
-    columns: dict[str, NDArray[np.float64]]
+    columns: dict[str, NDArray[Any]]
     chosen: NDArray[np.bool_]
 
     def __len__(self) -> int:
         return int(np.count_nonzero(self.chosen))
 
-    def __getitem__(self, name: str) -> NDArray[np.float64]:
+    def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name].compress(self.chosen)
 
     def where(self, **values: object) -> "Rows":
@@ -70,8 +71,8 @@ class _Ledger:
     def __init__(self) -> None:
         self._lock, self._revision = threading.Lock(), 0
         self._slots: dict[int, int] = {}
-        self._columns = {name: np.zeros(0, np.int8) for name in CODES} | {
-            name: np.zeros(0) for name in _NUMBERS
+        self._columns: dict[str, NDArray[Any]] = {
+            name: np.zeros(0, np.int8 if name in CODES else float) for name in (*CODES, *_NUMBERS)
         }
 
     def current(self, activation: Activation) -> Rows:

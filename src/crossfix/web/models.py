@@ -61,11 +61,14 @@ class User(AbstractBaseUser):
     role = models.IntegerField(choices=Role.choices, default=Role.VOLUNTEER)
     is_active = models.BooleanField(default=True)
 
+    held: "models.Manager[Photo]"
+    tokens: "models.Manager[Token]"
+
     USERNAME_FIELD = "username"
     objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
 
     @classmethod
-    def normalize_username(cls, username: str) -> str:  # type: ignore[override]
+    def normalize_username(cls, username: str) -> str:
         return super().normalize_username(username).strip().lower()
 
 
@@ -95,6 +98,9 @@ class Activation(models.Model):
     purged = models.DateTimeField(null=True)
     version = models.IntegerField(default=1)  # of the fields above
     revision = models.BigIntegerField(default=0)  # counts the changes to its photos
+
+    photos: "models.Manager[Photo]"
+    events: "models.Manager[Event]"
 
     @property
     def area(self) -> Area | None:
@@ -147,6 +153,13 @@ class Photo(models.Model):
     graphic = models.BooleanField(default=False)
     withheld = models.BooleanField(default=False)
     blurs = models.JSONField(default=list)  # left, top, right and bottom, as fractions
+
+    activation_id: int
+    holder_id: int | None
+    repost_of_id: int | None
+    events: "models.Manager[Event]"
+    jobs: "models.Manager[Job]"
+    searches: "models.Manager[Search]"
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["activation", "digest"], name="one_file"),)
@@ -213,6 +226,8 @@ class Job(models.Model):
     kind = models.IntegerField(choices=Kind.choices)
     area = models.JSONField(null=True)
     attempts = models.IntegerField(default=0)
+
+    photo_id: int
 
     class Meta:
         indexes = (models.Index(fields=["attempts", "kind", "id"], name="next_job"),)

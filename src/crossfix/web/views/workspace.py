@@ -1,5 +1,6 @@
 """The page on which a photo is located, labelled and vetted, and what it asks the server."""
 
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -8,6 +9,7 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404, render
 from django.template.loader import render_to_string
 
+from crossfix.errors import GalleryError
 from crossfix.gallery.imagery import VIEW_FOV
 from crossfix.gallery.store import Kind as Imagery
 from crossfix.web import candidates, forms, workflow
@@ -61,9 +63,9 @@ def spot(request: Request, pk: int) -> HttpResponse:
         "usng": position.usng,
         "outside": bool(area and not area.contains(position.lat, position.lon)),
     }
-    if activation.gallery and "imagery" in request.GET:
-        gallery = open_gallery(activation.gallery)
-        for kind in _IMAGERY:
+    with suppress(GalleryError):  # the pin needs no gallery, and the map says what is wrong
+        for kind in _IMAGERY if activation.gallery else ():
+            gallery = open_gallery(activation.gallery)
             image = candidates.stored_image(gallery.nearest(position, kind), gallery)
             answer[kind] = candidates.shown_image(image, activation)
     return JsonResponse(answer)

@@ -88,7 +88,7 @@ async function readPosition(origin) {
     pin.remove();
     return where.replaceChildren();
   }
-  const spot = await ask(`${addresses.spot}?${new URLSearchParams({ position, imagery: "" })}`).catch((error) => error);
+  const spot = await ask(`${addresses.spot}?${new URLSearchParams({ position })}`).catch((error) => error);
   if (turn !== lastAsked) return;
   where.classList.toggle("outside", spot instanceof Error || spot.outside);
   if (spot instanceof Error) {
