@@ -78,7 +78,7 @@ def conflict(photo: Photo) -> ConflictError:
     last = photo.events.select_related("actor").latest("pk")
     return ConflictError(
         f"Your change was not saved, because this photo has changed "
-        f"({last.get_kind_display().lower()} by {last.actor or 'the machine'} at "
+        f"({Kind(last.kind).label.lower()} by {last.actor or 'the machine'} at "
         f"{last.at:%H:%M:%S} UTC): reload it to see how it stands."
     )
 

@@ -2,6 +2,7 @@
 
 import io
 import time
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ from django.conf import settings
 from PIL import Image
 
 import crossfix
-from crossfix.errors import CrossfixError
+from crossfix.errors import CrossfixError, FingerprintError
 from crossfix.geo.area import Area
 from crossfix.images.borders import content_box
 from crossfix.images.read import read_image
@@ -49,7 +50,7 @@ class Machine:
                 Image.new("RGB", (64, 64)).save(blank := io.BytesIO(), "PNG")
                 (triage := Triage()).assess(blank.getvalue())  # which loads its model
                 self._triage = triage
-            except CrossfixError as error:
+            except Exception as error:  # whatever it is, the queue must keep moving
                 log.warning("Photos get no triage for now. %s", error)
                 self._retry_at = time.monotonic() + _RETRY_AFTER
 
@@ -105,5 +106,6 @@ class Machine:
 
         reposts, known = Reposts[int](), Photo.objects.exclude(fingerprint=None).order_by("pk")
         for key, fingerprint in known.values_list("pk", "fingerprint").iterator():
-            reposts.add(key, bytes(fingerprint))
+            with suppress(FingerprintError):  # one that is damaged must not stop all triage
+                reposts.add(key, bytes(fingerprint))
         return reposts

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
-import waitress
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
 from django.db import OperationalError
 from filelock import FileLock, Timeout
+from waitress.server import create_server
 
 from crossfix.errors import CrossfixError
 from crossfix.web import folder, worker
@@ -65,7 +65,7 @@ def listen(options: Options) -> Any:
     if options.host not in LOOPBACK and not options.secure:
         log.warning("Passwords and photos cross the network unencrypted: put TLS in front.")
     try:
-        return waitress.create_server(
+        return create_server(
             get_wsgi_application(),
             host=LOOPBACK[0] if options.host == "localhost" else options.host,
             port=options.port,
