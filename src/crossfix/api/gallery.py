@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
 from crossfix.api.imagery import LISTING, Imagery, plan_for
@@ -107,13 +108,17 @@ class Gallery:
     def locator(self) -> Locator:
         return Locator(self.store, self.model, self.runtime)
 
+    @cached_property
+    def _catalogue(self) -> NDArray[np.void]:
+        return self.store.catalogue()
+
     def info(self) -> GalleryInfo:
         """What it holds."""
         return describe(self.store, self.model)
 
     def coverage(self, area: "Area | None" = None, *, most_cells: int = MOST_CELLS) -> Coverage:
         """Where it has imagery, and how old."""
-        images = self.store.catalogue()
+        images = self._catalogue
         inside = images if area is None else images[area.contains(images["lat"], images["lon"])]
         return Coverage.of(inside, most_cells)
 

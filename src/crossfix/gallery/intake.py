@@ -75,9 +75,9 @@ def _in_turn(pictures: Sequence[Picture]) -> Iterator[Picture]:
     positions = [picture.position for picture in pictures]
     order = _sweep([one.lat for one in positions], [one.lon for one in positions])
     sample = np.random.default_rng(0).permutation(spread(len(order), VIEWS_FOR_CODEBOOK))
-    return (pictures[at] for at in chain(order[sample], np.delete(order, sample)))
+    return (pictures[at] for at in np.r_[order[sample], np.delete(order, sample)])
 
 
 def _sweep(lat: Sequence[float], lon: Sequence[float]) -> Ints:
     """An order that keeps neighbours together, for the map tiles and disk pages that they share."""
-    return np.lexsort([lat, lon, np.floor_divide(lat, _BAND)])
+    return np.lexsort(np.array([lat, lon, np.floor_divide(lat, _BAND)]))

@@ -32,7 +32,7 @@ class Matches:
         return max(0.0, float(1.9 * np.sqrt(self.weights.sum()) - 0.12 * loose))
 
 
-def match(photo: Patches, views: Sequence[Patches], trust: Floats | None = None) -> list[Matches]:
+def match(photo: Patches, views: Sequence[Patches], trust: Floats | float = 1) -> list[Matches]:
     """`trust` weighs each patch of the photo."""
     if not views:
         return []
@@ -43,8 +43,8 @@ def match(photo: Patches, views: Sequence[Patches], trust: Floats | None = None)
     for view, (in_view, similarity, is_mutual) in zip(views, pairs, strict=True):
         gain = similarity - _COMMON * usual
         kept = np.flatnonzero(is_mutual & (gain > 0))
-        weights = gain[kept] * _support(starts[kept], _points(view)[in_view[kept]])
-        weights = (weights if trust is None else weights * trust[kept]).astype(np.float32)
+        support = _support(starts[kept], _points(view)[in_view[kept]])
+        weights = ((gain * trust)[kept] * support).astype(np.float32)
         found.append(Matches(kept, centres[kept], view.centres[in_view[kept]], weights))
     return found
 

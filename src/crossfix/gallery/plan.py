@@ -60,4 +60,4 @@ class Plan:
         download = f"{decimal(self.download_bytes)} to download, " * bool(self.download_bytes)
         minutes = self.seconds / 60
         time = f"{max(minutes, 1):.0f} min" if minutes < 100 else f"{minutes / 60:,.0f} h"
-        return f"{counts}. Roughly {download}{time}, and up to {decimal(self.disk_bytes)} on disk."
+        return f"{counts}. Roughly {download}{time} and {decimal(self.disk_bytes)} on disk."

@@ -48,7 +48,7 @@ class Trust:
     def of(self, patches: Patches) -> Floats:
         """A weight for each patch. What no street view holds, such as flood water, is capped."""
         telling = ((patches.features - self.mean) @ self.direction).clip(-2.5, 2)
-        return np.exp(_STRENGTH * telling - _LOW * (patches.centres[:, 1] - 0.5))
+        return np.asarray(np.exp(_STRENGTH * telling - _LOW * (patches.centres[:, 1] - 0.5)))
 
 
 def _lesson(

@@ -30,7 +30,7 @@ class Vectors:
         path, shape = folder / str(saved["file"]), (*self._scales.shape, len(self._mean))
         try:
             self._codes = np.asarray(np.memmap(path, np.int8, "r", shape=shape))
-            self._lists = _read_lists(path.with_suffix(".faiss")) if saved["approximate"] else None
+            self._lists: Any = _read_lists(path) if saved["approximate"] else None
         except (OSError, ValueError, RuntimeError) as error:
             raise GalleryError(
                 f"{path} is missing or damaged: copy the whole gallery again, or if it was just "
@@ -45,6 +45,7 @@ class Vectors:
 
         Then they are exact for the nearest rows and `also`. Other rows get the mean cosine.
         """
+        rows: Ints
         if self._lists is None:
             rows = np.arange(len(wanted))
         elif wanted.all():
@@ -69,7 +70,8 @@ class Vectors:
         chance = self._sample @ query
         beyond_chance = chance.mean() + chance.std() * np.sqrt(2 * np.log(len(self._scales)))
         for probed in max(lists // 16, 1), lists:
-            settings = faiss.SearchParametersIVF(nprobe=probed)
+            settings = faiss.SearchParametersIVF()
+            settings.nprobe = probed
             rows: Ints = self._lists.search(query[None], _RESCORED, params=settings)[1][0]
             cosines = self._exact(query, rows := rows[rows >= 0]).mean(axis=1)
             if np.count_nonzero(cosines > beyond_chance) >= _ENOUGH:
@@ -128,7 +130,7 @@ def _write_lists(path: Path, scales: Floats, length: int) -> None:
     for part in progress(parts(), -(-len(scales) // _AT_A_TIME), "Sorting the index"):
         lists.add(part)
     with path.with_suffix(".faiss").open("wb") as file:
-        faiss.write_index(lists, faiss.PyCallbackIOWriter(file.write))
+        file.write(faiss.serialize_index(lists).data)
         _settle(file)
 
 
@@ -140,5 +142,4 @@ def _settle(file: BinaryIO) -> None:
 def _read_lists(path: Path) -> Any:
     import faiss
 
-    with path.open("rb") as file:
-        return faiss.read_index(faiss.PyCallbackIOReader(file.read))
+    return faiss.deserialize_index(np.fromfile(path.with_suffix(".faiss"), np.uint8))
