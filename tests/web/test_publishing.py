@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+from django.db import connection
 from django.utils import timezone
 from PIL import Image
 
@@ -177,3 +178,47 @@ def test_a_purge_leaves_only_what_is_published(app, settings):
     assert app.client("ada").get(f"/photos/{blurred.pk}/original").status_code == 404
     assert "Image withheld" in app.client("ada").get(withheld.get_absolute_url()).text
     assert len(feed(app)) == 2
+
+
+def stored_bytes():
+    """The database's own files, with their free space."""
+    if connection.vendor == "sqlite":
+        file = connection.settings_dict["NAME"]
+        return b"".join(one.read_bytes() for one in file.parent.glob(f"{file.name}*"))
+    with connection.cursor() as cursor:
+        cursor.execute("CHECKPOINT")
+        cursor.execute(
+            "SELECT pg_read_binary_file(pg_relation_filepath(part)) FROM pg_class, "
+            "unnest(ARRAY[oid, reltoastrelid]) AS part WHERE relname = 'web_photo'"
+        )
+        return b"".join(content for (content,) in cursor.fetchall())
+
+
+def test_a_purge_leaves_no_small_copy_of_what_is_hidden(app):
+    content = app.jpeg()
+    whole, later, blurred, withheld = (app.approved() for _ in range(4))
+    photos = whole, later, blurred, withheld, app.opened(content)
+    workflow.redact(blurred, app.ada, blurs=json.loads(LEFT_HALF))
+    workflow.redact(withheld, app.ada, withheld=True)
+
+    def traces():
+        """Pages cut a value at unknown places, so several pieces of each are sought."""
+        stored = stored_bytes()
+        return [
+            any(bytes(photo.fingerprint)[-end : 32 - end] in stored for end in range(64, 999, 99))
+            for photo in photos
+        ]
+
+    assert traces() == [True] * 5
+    lifecycle.close(app.activation, app.ada)
+    lifecycle.purge(app.activation, app.ada)
+    assert traces() == [True, True, False, False, False]
+
+    app.act("ada", "redact", later, blurs=LEFT_HALF)
+    assert np.divide(*detail(pictures.path(later, "large").read_bytes())) < 0.1
+    app.act("ada", "reject", whole, reason="Other")
+    assert not any(pictures.path(whole, size).exists() for size in pictures.SIDES)
+    assert traces() == [False] * 5
+
+    app.activation = lifecycle.activate(app.ada, incident="Next Storm")
+    assert app.opened(content).repost_of is None  # the running worker has forgotten it too

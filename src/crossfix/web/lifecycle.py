@@ -2,13 +2,14 @@
 
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from crossfix.errors import ConflictError
 from crossfix.web import pictures
 from crossfix.web.changes import Kind, rank
-from crossfix.web.models import Activation, Job, Lane, State, User
+from crossfix.web.models import Activation, Job, Lane, Photo, State, User
 
 
 @transaction.atomic
@@ -53,7 +54,26 @@ def purge(activation: Activation, user: User) -> None:
         _change(activation, Kind.PURGED, user, {}, purged=timezone.now())
         activation.photos.update(camera_lat=None, camera_lon=None, file_name="")
         Job.objects.filter(photo__activation=activation).delete()
-    pictures.purge(activation)
+    pictures.purge_all(activation)
+    _erase_fingerprints(activation.photos.all())
+
+
+def keep_purged(photo: Photo) -> None:
+    """What is blurred, withheld or rejected after a purge goes the same way, at once."""
+    if photo.activation.purged:
+        pictures.purge(photo)
+        _erase_fingerprints(Photo.objects.filter(pk=photo.pk))
+
+
+def _erase_fingerprints(photos: QuerySet[Photo]) -> None:
+    """Each holds a small unblurred copy, which stays in a database until that is rewritten."""
+    photos.exclude(state=State.APPROVED, withheld=False, blurs=[]).update(fingerprint=None)
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        else:
+            cursor.execute(f"VACUUM FULL {Photo._meta.db_table}")
 
 
 @transaction.atomic

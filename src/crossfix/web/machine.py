@@ -17,7 +17,7 @@ from crossfix.images.read import read_image
 from crossfix.locate.results import Result
 from crossfix.web import candidates, pictures
 from crossfix.web.galleries import open_gallery
-from crossfix.web.models import Photo, Search
+from crossfix.web.models import Activation, Photo, Search
 from crossfix.work import log
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ _TAGS = {  # the tag that a suggested lifeline or damage level implies
 class Machine:
     def __init__(self, triage: "Triage | None" = None) -> None:
         self._triage, self._retry_at = triage, 0.0
+        self._purged: set[tuple[int, int]] = set()
 
     def load(self) -> None:
         """Without its model, as on a first start with no network, triage is left out."""
@@ -59,8 +60,9 @@ class Machine:
         if self._triage is None:
             return {}
         seen = self._triage.assess(pictures.path(photo, pictures.ORIGINAL).read_bytes())
-        original = self._reposts.original_of(seen.fingerprint)
-        self._reposts.add(photo.pk, seen.fingerprint)
+        reposts = self._current_reposts()
+        original = reposts.original_of(seen.fingerprint)
+        reposts.add(photo.pk, seen.fingerprint)
         labels = {name: getattr(seen, name) or "" for name in ("hazard", "lifeline", "damage")}
         tags = [tag for label, tag in _TAGS.items() if label in labels.values()]
         return {
@@ -98,6 +100,14 @@ class Machine:
     def _judge(self) -> "Judge":
         options = settings.CROSSFIX
         return crossfix.open_judge(options.judge, model=options.judge_model or None)
+
+    def _current_reposts(self) -> "Reposts[int]":
+        """They are read anew once a purge may have erased some."""
+        purged = set(Activation.objects.exclude(purged=None).values_list("pk", "revision"))
+        if purged != self._purged:
+            self._purged = purged
+            vars(self).pop("_reposts", None)
+        return self._reposts
 
     @cached_property
     def _reposts(self) -> "Reposts[int]":

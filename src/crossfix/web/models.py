@@ -194,6 +194,11 @@ class Photo(models.Model):
         return bool(self.suggestions.get("kind", "photo") != "photo")
 
     @property
+    def is_shown(self) -> bool:
+        """Whether its image is published, which is also whether it outlasts a purge."""
+        return self.state == State.APPROVED and not self.withheld
+
+    @property
     def public_source(self) -> str:
         """The link would lead to what an admin has hidden."""
         return "" if self.withheld or self.blurs else self.source

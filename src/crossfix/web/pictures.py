@@ -10,7 +10,7 @@ from django.conf import settings
 from PIL import Image
 
 from crossfix.files import replacing
-from crossfix.web.models import Activation, Photo, State
+from crossfix.web.models import Activation, Photo
 
 SIDES = {"large": 2048, "small": 320}  # pixels
 ORIGINAL = "original"
@@ -41,13 +41,22 @@ def shown(photo: Photo, size: str) -> bytes:
         return _jpeg(_blurred(image.convert("RGB"), photo.blurs), size)
 
 
-def purge(activation: Activation) -> None:
+def purge(photo: Photo) -> None:
+    """Leave only the copies that are published, with their blurs made permanent."""
+    path(photo, ORIGINAL).unlink(missing_ok=True)
+    for size in reversed(SIDES):  # the small one is made from the large
+        if not photo.is_shown:
+            path(photo, size).unlink(missing_ok=True)
+        elif photo.blurs:
+            _write(path(photo, size), shown(photo, size))
+
+
+def purge_all(activation: Activation) -> None:
+    """Also deletes what uploads that were cut short have left behind."""
     kept = set()
-    for photo in activation.photos.filter(state=State.APPROVED, withheld=False).iterator():
+    for photo in activation.photos.defer("fingerprint").iterator():
+        purge(photo)
         kept |= {path(photo, size) for size in SIDES}
-        if photo.blurs:
-            for size in reversed(SIDES):
-                _write(path(photo, size), shown(photo, size))
     for file in set(_folder(activation).glob("*/*")) - kept:
         file.unlink(missing_ok=True)
 

@@ -6,6 +6,7 @@ from django.db import transaction
 
 from crossfix.errors import ConflictError, CrossfixError
 from crossfix.geo import Position
+from crossfix.web import lifecycle
 from crossfix.web.changes import Kind, change, conflict
 from crossfix.web.models import Job, Lane, Origin, Photo, State, User
 from crossfix.web.queue import FREE
@@ -76,6 +77,7 @@ def send_back(photo: Photo, user: User, remark: str) -> None:
 def reject(photo: Photo, user: User, reason: str, remark: str = "") -> None:
     note = _note(reason, remark)
     change(photo, Kind.REJECTED, user, {"note": note}, note=note)
+    lifecycle.keep_purged(photo)
 
 
 def reopen(photo: Photo, user: User) -> None:
@@ -90,6 +92,7 @@ def redact(photo: Photo, user: User, **fields: Any) -> None:
         fields["withheld"] |= photo.withheld
         fields["blurs"] = photo.blurs + [box for box in fields["blurs"] if box not in photo.blurs]
     change(photo, Kind.REDACTED, user, fields, **fields)
+    lifecycle.keep_purged(photo)
 
 
 def accepted_candidate(photo: Photo, position: Position) -> dict[str, Any] | None:

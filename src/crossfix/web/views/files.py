@@ -44,9 +44,8 @@ def published(request: HttpRequest, pk: int) -> Photo:
 
 def may_see(request: HttpRequest, photo: Photo) -> bool:
     """A withheld image is for admins, and for volunteers while it has to be located."""
-    is_shown = photo.state == State.APPROVED and not photo.withheld
-    if is_shown or photo.activation.purged:
-        return is_shown
+    if photo.is_shown or photo.activation.purged:
+        return photo.is_shown
     is_for_volunteers = not photo.withheld or photo.state == State.OPEN
     return role_of(request) >= (Role.VOLUNTEER if is_for_volunteers else Role.ADMIN)
 
