@@ -65,7 +65,7 @@ def write_result_page(
         matches = candidate.matches if photo and candidate.reference else ()
         in_photo = [match.photo for match in matches]
         in_view = [match.reference for match in matches]
-        styles = _styles(in_photo)
+        styles = mark_styles(in_photo)
         figures = [_Figure("Photo", photo, _marks(photo, in_photo, styles))] if photo else []
         if candidate.reference:
             key = candidate.reference, candidate.yaw
@@ -89,13 +89,13 @@ def write_result_page(
         skipped=skipped,
         sections=[section(result) for result in results],
         album=album,
-        chance=_chance,
+        chance=chance_text,
         length=_length,
         bearing=_bearing,
     )
 
 
-def _styles(spots: Sequence[tuple[float, float]]) -> list[tuple[str, str]]:
+def mark_styles(spots: Sequence[tuple[float, float]]) -> list[tuple[str, str]]:
     """A colour and a shape for each spot in the photo."""
     colours = _bands([x for x, _ in spots], _COLOURS)
     shapes = _bands([y for _, y in spots], _SHAPES)
@@ -118,7 +118,7 @@ def _marks(
     return paths
 
 
-def _chance(confidence: float) -> str:
+def chance_text(confidence: float) -> str:
     """A percentage that never claims certainty."""
     if confidence < 0.01:
         return "<1%"

@@ -10,7 +10,7 @@ from crossfix.gallery.store import Reference
 from crossfix.geo import Position
 from crossfix.locate.results import Candidate, Verdict
 from crossfix.reasoning.judge import Opinion
-from crossfix.report.result_page import _chance, _styles
+from crossfix.report.result_page import chance_text, mark_styles
 from crossfix.web.models import Activation, Search
 
 Stored = dict[str, Any]
@@ -57,7 +57,7 @@ def shown(search: Search, activation: Activation) -> list[dict[str, Any]]:
         {
             **one["position"],
             **{name: one[name] for name in ("rank", "verdict", "heading", "yaw")},
-            "chance": _chance(one["confidence"]),
+            "chance": chance_text(one["confidence"]),
             "street": shown_image(one["reference"], activation),
             "aerial": shown_image(one["aerial"], activation),
             "marks": _marks(one["matches"], search.crop or [0, 0, 1, 1]),
@@ -90,5 +90,5 @@ def _marks(matches: list[Stored], crop: list[float]) -> list[dict[str, Any]]:
             "colour": colour,
             "shape": shape,
         }
-        for match, (x, y), (colour, shape) in zip(matches, spots, _styles(spots), strict=True)
+        for match, (x, y), (colour, shape) in zip(matches, spots, mark_styles(spots), strict=True)
     ]
