@@ -8,7 +8,7 @@ import numpy as np
 
 from crossfix.arrays import Ints, spread
 from crossfix.errors import GalleryError, ImageError
-from crossfix.gallery.encode import VIEWS_FOR_CODEBOOK
+from crossfix.gallery import encode
 from crossfix.gallery.imagery import copy_picture
 from crossfix.gallery.store import Kind, Reference, Store
 from crossfix.geo import Position
@@ -74,7 +74,7 @@ def _in_turn(pictures: Sequence[Picture]) -> Iterator[Picture]:
     """First a fair sample, to learn the area from, and then neighbours together."""
     positions = [picture.position for picture in pictures]
     order = _sweep([one.lat for one in positions], [one.lon for one in positions])
-    sample = np.random.default_rng(0).permutation(spread(len(order), VIEWS_FOR_CODEBOOK))
+    sample = np.random.default_rng(0).permutation(spread(len(order), encode.VIEWS_FOR_CODEBOOK))
     return (pictures[at] for at in np.r_[order[sample], np.delete(order, sample)])
 
 
