@@ -22,6 +22,7 @@ from crossfix.geo import Position
 from crossfix.web import folder
 from crossfix.web import settings as web_settings
 from crossfix.web.options import Options
+from tests.triage.conftest import tiny_siglip  # noqa: F401
 
 # Models cannot be imported before this. Each test then gets a data folder of its own.
 with tempfile.TemporaryDirectory() as scratch:
@@ -42,10 +43,11 @@ ROLES |= {"ada": Role.ADMIN, "abe": Role.ADMIN}
 @pytest.fixture(scope="session")
 def postgres():
     """Makes an empty database in a server of the tests' own, and gives its URL."""
+    psycopg = pytest.importorskip("psycopg")
     installed = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
     if not (initdb := shutil.which("initdb") or next(reversed(installed), None)):
         pytest.skip("needs PostgreSQL")
-    tools, data = Path(initdb).resolve().parent, tempfile.mkdtemp()
+    tools, data = Path(initdb).resolve().parent, tempfile.mkdtemp()  # on PATH it may be a link
     owner = {"user": "postgres"} if os.geteuid() == 0 else {}  # it refuses to run as root
     if owner:
         shutil.chown(data, **owner)
@@ -58,8 +60,10 @@ def postgres():
 
     @cache
     def create(name):
-        tool("createdb", "-h", "127.0.0.1", "-p", port, "-U", "test", name)
-        return f"postgres://test@127.0.0.1:{port}/{name}"
+        server = f"postgres://test@127.0.0.1:{port}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
 
     tool("initdb", "-D", data, "-U", "test", "-A", "trust", "-E", "UTF8", "--no-sync")
     flags = f"-h 127.0.0.1 -p {port} -k '' -c fsync=off"

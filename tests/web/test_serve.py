@@ -15,11 +15,15 @@ import httpx
 import psutil
 import pytest
 
+from crossfix.choices import TRIAGE_MODEL
 from crossfix.errors import CrossfixError
+from crossfix.triage import Triage
 from crossfix.web import demo, folder
 from crossfix.web.machine import Machine
 from crossfix.web.models import Photo, State, User
 from crossfix.web.options import Options
+from crossfix.web.server import check_database
+from crossfix.web.settings import database
 
 COMMAND = [sys.executable, "-m", "crossfix", "serve"]
 
@@ -119,8 +123,15 @@ def test_a_kill_in_a_bulk_upload_loses_nothing_acknowledged(start, database_url,
     assert all(again.web.get(f"/photos/{pk}/small.jpg").status_code == 200 for pk in kept)
 
 
-def test_the_real_models_behind_a_worker_that_is_restarted(start, town, town_gallery, tmp_path):
-    server = start()
+def test_the_models_behind_a_worker_that_is_restarted(
+    start, town, town_gallery, tiny_siglip, tmp_path, monkeypatch
+):
+    # A folder of the triage model's name comes before the hub.
+    (stand_in := tmp_path / TRIAGE_MODEL).parent.mkdir()
+    stand_in.symlink_to(tiny_siglip)
+    monkeypatch.chdir(tmp_path)
+    Triage().assess(town / "photos/0000.jpg")  # converts it here, where PyTorch is loaded already
+    server = start(HF_HUB_OFFLINE="1")
     server.set_up(gallery=str(town_gallery.store.folder))
     first = server.worker()
     until(lambda: first.nice() > server.process.nice() or first.nice() == 19)
@@ -157,6 +168,20 @@ def test_behind_tls_cookies_are_secure_and_a_busy_port_is_named(start, tmp_path)
         finally:
             server.kill()
     assert "Secure" in answer.headers["Set-Cookie"] and answer.headers["Strict-Transport-Security"]
+
+
+def test_photos_are_not_served_with_an_empty_database(app, use_database, database_url, settings):
+    app.upload()
+    check_database(settings.CROSSFIX)
+    use_database(database_url("app"))  # which empties it
+    with pytest.raises(CrossfixError, match="this database is empty"):
+        check_database(settings.CROSSFIX)
+
+
+def test_the_missing_postgres_extra_is_named(monkeypatch, tmp_path):
+    monkeypatch.setattr("crossfix.web.settings.find_spec", lambda name: None)
+    with pytest.raises(CrossfixError, match=re.escape("pip install '.[postgres]' in the checkout")):
+        database(Options(folder=tmp_path, database="postgres://localhost/crossfix"))
 
 
 def test_real_and_synthetic_data_never_share_a_folder(tmp_path):

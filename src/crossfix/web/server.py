@@ -35,6 +35,7 @@ def serve(options: Options, say: Callable[[str], None]) -> None:
 
         if options.demo:
             demo.fill(options.folder)
+        check_database(options)
         threading.Thread(target=worker.keep_running, args=[options], daemon=True).start()
         address = _address(options, server.effective_port)
         say(f"crossfix is at {address}/, with its data in {options.folder}. Ctrl+C stops it.")
@@ -81,6 +82,17 @@ def listen(options: Options) -> Any:
             f"Cannot listen on {options.host}, port {options.port} ({error}): choose another "
             "--port or --host."
         ) from None
+
+
+def check_database(options: Options) -> None:
+    """An empty app in place of a forgotten database would split the records between two."""
+    from crossfix.web.models import Activation
+
+    if any(options.folder.glob("photos/*")) and not Activation.objects.exists():
+        raise CrossfixError(
+            f"{options.folder} holds photos, but this database is empty: use the --database or "
+            "CROSSFIX_DATABASE_URL that it was served with, if any, or restore a backup."
+        )
 
 
 def _prepare(options: Options) -> None:

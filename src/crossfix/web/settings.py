@@ -124,7 +124,9 @@ def database(options: Options) -> dict[str, Any]:
             },
         }
     if not find_spec("psycopg"):
-        raise CrossfixError("PostgreSQL needs an extra: run pip install 'crossfix[postgres]'.")
+        raise CrossfixError(
+            "PostgreSQL needs an extra: run pip install '.[postgres]' in the checkout."
+        )
     try:
         parsed = dj_database_url.parse(options.database, conn_max_age=None, conn_health_checks=True)
     except ValueError:
