@@ -65,13 +65,14 @@ function addGraticule(map) {
 
 function addCoverage(map, address, shapes) {
   let layer, latest = 0;
+  map.createPane("coverage");
   const draw = async () => {
     const turn = ++latest, isLost = map.getZoom() === 2 && !layer;
     const cells = await ask(`${address}?box=${map.getBounds().toBBoxString()}`).catch(complain);
     if (turn !== latest || !cells) return;
     layer?.remove();
-    layer = shapes(cells, { style: ({ properties }) => ({ className: properties.street ? "coverage" : "coverage from-above" }) });
-    layer.bindTooltip(({ feature }) => describe(feature.properties), { sticky: true }).addTo(map).bringToBack();
+    layer = shapes(cells, { pane: "coverage", style: ({ properties }) => ({ className: properties.street ? "coverage" : "coverage from-above" }) });
+    layer.bindTooltip(({ feature }) => describe(feature.properties), { sticky: true }).addTo(map);
     if (isLost && cells.features.length) show(map, layer.getBounds());
   };
   map.on("moveend", () => setTimeout(draw));

@@ -22,6 +22,7 @@ export function editBlurs(saved, save) {
   const reset = () => {
     $$(".blur", canvas).forEach(remove);
     saved.forEach(add);
+    $("form", dialog).reset(); // a tick that was cancelled must not look saved
   };
 
   $("img", canvas).onload = ({ target }) => canvas.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
@@ -48,6 +49,7 @@ export function editBlurs(saved, save) {
     const regions = [...boxes.values()].filter(([left, top, right, bottom]) => right - left > LEAST && bottom - top > LEAST);
     if (!(await save(event.target, regions))) return;
     saved = regions;
+    $$("[type=checkbox]", dialog).forEach((tick) => (tick.defaultChecked = tick.checked));
     dialog.close();
   };
   dialog.addEventListener("close", reset);

@@ -69,7 +69,9 @@ function showSearch(latest) {
   const note = latest.searching ? "Searching…" : latest.problem || weak;
   Object.assign($("#search-note"), { textContent: note, hidden: !note });
   $("#search-note").classList.toggle("busy", latest.searching);
+  for (const kind of ["street", "aerial"]) $(`#${kind}`).hidden &&= !search.candidates.some((one) => one[kind]);
   if (isNew && first) {
+    map.invalidateSize();
     map.setView([first.lat, first.lon], 16, { animate: false });
     show(map, search.candidates.map((one) => near(map, one)));
   }
@@ -171,6 +173,8 @@ if (editing) {
 }
 
 if ($("#redact")) {
+  // Both forms say whether the image is graphic, and neither may undo the other.
+  fields.graphic.onchange = () => ($("#redact form").elements.graphic.defaultChecked = fields.graphic.checked);
   editBlurs(given.blurs, async (form, regions) => {
     const body = new FormData(form);
     body.set("blurs", JSON.stringify(regions));
