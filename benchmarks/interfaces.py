@@ -56,7 +56,9 @@ CASES = {
     f"explain {TRIPLETS} --judge {JUDGE.url} -o scores.csv": lambda: crossfix.explain(
         TRIPLETS, judge()
     ).to_csv("scores.csv", index=False),
-    f"audit {TRIPLETS} --judge {JUDGE.url}": lambda: crossfix.audit(TRIPLETS, judge()),
+    f"audit {TRIPLETS} --photos 10 --judge {JUDGE.url}": lambda: crossfix.audit(
+        TRIPLETS, judge(), photos=10
+    ),
     f"review sample {TRIPLETS} scores.csv -o review": lambda: crossfix.sample_for_review(
         TRIPLETS, "scores.csv", "review"
     ),

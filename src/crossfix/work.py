@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from logging import getLogger
 from typing import TypeVar
 
@@ -47,9 +48,15 @@ def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
 
 
 def on_cores(job: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
-    """Each thread sums on one core, so an outcome is the same to the bit in any batch."""
-    with threadpool_limits(1, user_api="blas"):
+    with one_core_each():
         yield from in_threads(job, items, cores(), ahead=4 * cores())
+
+
+@contextmanager
+def one_core_each() -> Iterator[None]:
+    """Each thread sums on one core, so threads do not fight, and no bit depends on the batch."""
+    with threadpool_limits(1, user_api="blas"):
+        yield
 
 
 def in_threads(

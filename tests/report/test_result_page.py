@@ -48,7 +48,7 @@ def page_of(folder: Path, *results: Result, **options: Any) -> str:
         folder / "result.html",
         coverage=np.array([[HOME.lat, HOME.lon]]),
         reference_image=lambda _: Image.new("RGB", (960, 480), "blue"),
-        aerial_image=lambda one: Image.new("RGBA", (64, 64), "green") if one.aerial else None,
+        aerial_image=lambda one: Image.new("RGBA", (64, 64), "green"),
         **options,
     )
     return (folder / "result.html").read_text(encoding="utf-8")

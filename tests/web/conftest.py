@@ -22,7 +22,6 @@ from crossfix.geo import Position
 from crossfix.web import folder
 from crossfix.web import settings as web_settings
 from crossfix.web.options import Options
-from tests.triage.conftest import tiny_siglip  # noqa: F401
 
 # Models cannot be imported before this. Each test then gets a data folder of its own.
 with tempfile.TemporaryDirectory() as scratch:

@@ -68,9 +68,7 @@ class Results:
             path,
             coverage=np.column_stack(from_xyz(self._locator.xyz)),
             reference_image=lambda candidate: self._image(candidate.reference, candidate.yaw),
-            aerial_image=lambda candidate: (
-                self._image(candidate.aerial) if candidate.aerial else None
-            ),
+            aerial_image=lambda candidate: self._image(candidate.aerial),
             note=note,
             skipped=self.skipped,
         )

@@ -11,12 +11,11 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from crossfix.choices import Runtime
 from crossfix.errors import GalleryError
 from crossfix.gallery.encode import Image, Workers
 from crossfix.gallery.store import View
+from crossfix.work import one_core_each
 
 _ROUND = 4096  # images in one dataset, while the next are being downloaded
 _TASK = 16  # images that are encoded again if a worker dies
@@ -57,7 +56,7 @@ def _on_cluster(job: Callable[[str], Image], keys: Iterable[str], gpus: int) -> 
     import ray.data
 
     def encoded(row: dict[str, Any]) -> dict[str, Any]:
-        with threadpool_limits(1, user_api="blas"):  # as at home, for the same bits
+        with one_core_each():
             key, views = job(row["item"])
         return {"key": key, "views": [vars(view) for view in views]}
 

@@ -3,7 +3,6 @@
 import os
 import uuid
 from collections.abc import Iterable, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -19,7 +18,7 @@ _AT_A_TIME = 1024  # rows
 _ROWS_PER_LIST = 1000
 _SAMPLE_PER_LIST = 40
 _RESCORED = 1000  # rows that the approximate index proposes for an exact score
-_ENOUGH = 50
+_LEADING = 50
 
 
 class Vectors:
@@ -61,26 +60,23 @@ class Vectors:
     def nearest(self, query: Floats) -> Ints:
         """The best rows by the approximate index, in their exact order.
 
-        A weak match can be in any list. So all are scanned, unless the nearest few already hold
-        a shortlist's worth of matches that chance cannot explain.
+        A weak match can be in any list. So all are scanned, unless doubling the nearest few
+        leaves the leading rows as they were.
         """
+        lists = _list_count(len(self._scales))
+        leading = self._probe(query, lists // 64, _LEADING)
+        rows = self._probe(query, lists // 32, _RESCORED)
+        if lists < 64 or len(set(leading) - set(rows[:_LEADING])) > _LEADING // 25:
+            rows = self._probe(query, lists, _RESCORED)
+        return rows[np.argsort(-self._exact(query, rows).mean(axis=1))]
+
+    def _probe(self, query: Floats, lists: int, count: int) -> Ints:
         import faiss
 
-        lists = faiss.extract_index_ivf(self._lists).nlist
-        chance = self._sample @ query
-        beyond_chance = chance.mean() + chance.std() * np.sqrt(2 * np.log(len(self._scales)))
-        for probed in max(lists // 16, 1), lists:
-            settings = faiss.SearchParametersIVF()
-            settings.nprobe = probed
-            rows: Ints = self._lists.search(query[None], _RESCORED, params=settings)[1][0]
-            cosines = self._exact(query, rows := rows[rows >= 0]).mean(axis=1)
-            if np.count_nonzero(cosines > beyond_chance) >= _ENOUGH:
-                break
-        return rows[np.argsort(-cosines)]
-
-    @cached_property
-    def _sample(self) -> Floats:
-        return np.stack([self[row].mean(axis=0) for row in spread(len(self._scales), 256)])
+        settings = faiss.SearchParametersIVF()
+        settings.nprobe = max(lists, 1)
+        rows: Ints = self._lists.search(query[None], count, params=settings)[1][0]
+        return rows[rows >= 0]
 
     def _exact(self, query: Floats, rows: Ints) -> Floats:
         codes = self._codes[rows].reshape(-1, len(query)).astype(np.float32)
@@ -109,6 +105,10 @@ def write_vectors(folder: Path, parts: Iterable[Floats], *, always_exact: bool =
     return saved
 
 
+def _list_count(rows: int) -> int:
+    return min(max(rows // _ROWS_PER_LIST, 16), 1024)
+
+
 def _write_lists(path: Path, scales: Floats, length: int) -> None:
     """Lists of like rows, each row in two bits to a number. Fewer bits lose true matches."""
     import faiss
@@ -120,7 +120,7 @@ def _write_lists(path: Path, scales: Floats, length: int) -> None:
                 codes = np.fromfile(file, np.int8, some.size * length)
                 yield unit((codes.reshape(len(some), -1, length) * some).mean(axis=1))
 
-    count = min(max(len(scales) // _ROWS_PER_LIST, 16), 1024)
+    count = _list_count(len(scales))
     each_part = -(-count * _SAMPLE_PER_LIST * _AT_A_TIME // len(scales))
     even = length + length % 2
     layout = f"Pad{even},IVF{count},PQ{even // 2}x4fs"

@@ -27,19 +27,24 @@ class Vlad:
     @classmethod
     def fit(cls, views: Sequence[View], features: Callable[[View], Floats]) -> "Vlad":
         """On a sample of views, whose patch `features` are unpacked one at a time."""
+        from scipy.linalg import eigh  # NumPy's takes three times the memory
+
         each_view = max(1, _PATCHES_FOR_CENTRES // len(views))
         rng = np.random.default_rng(0)
         some = [rng.permutation(features(view))[:each_view].copy() for view in views]
         centres = cluster(np.concatenate(some), _CENTRES)
 
-        residuals = np.stack([_residuals(features(view), centres) for view in views])
+        rows = (_residuals(features(view), centres) for view in views)
+        residuals = np.fromiter(rows, np.dtype((np.float32, centres.size)), len(views))
         mean = residuals.mean(axis=0)
         residuals -= mean
         # There are fewer views than numbers in each, so the Gram matrix is the cheaper way in.
-        variances, mixes = np.linalg.eigh(residuals @ residuals.T)
         kept = min(DIMENSIONS, max(1, len(views) - 1))
-        scales = np.maximum(variances[-kept:], 1e-3) ** (0.5 + _WHITENING)
-        projection = residuals.T @ (mixes[:, -kept:] / scales)
+        largest = len(views) - kept, len(views) - 1
+        gram = (residuals @ residuals.T).astype(float).T
+        variances, mixes = eigh(gram, subset_by_index=largest, overwrite_a=True)
+        scales = np.maximum(variances, 1e-3) ** (0.5 + _WHITENING)
+        projection = residuals.T @ (mixes / scales).astype(np.float32)
         steps = np.abs(projection).max(axis=0) / 127 + np.float32(1e-12)
         return cls(centres, mean, (projection / steps).round().astype(np.int8), steps)
 

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from crossfix.cache import remembered
 from crossfix.errors import ImageError
 from crossfix.reasoning.judge import Case, Judge, Opinion
-from crossfix.work import in_threads, log, progress
+from crossfix.work import in_threads, log, one_core_each, progress
 
 Pending = tuple[str, Callable[[], Case]]  # a name for warnings, and how to read the pictures
 
@@ -31,7 +31,8 @@ def hear(judge: Judge, cases: Sequence[Pending]) -> list[Opinion]:
             log.warning("%s failed: %s", name, found.error)
         return found
 
-    with closing(in_threads(opinion, cases, judge.jobs, ahead=len(cases))) as opinions:
+    opinions = in_threads(opinion, cases, judge.jobs, ahead=len(cases))
+    with one_core_each(), closing(opinions):
         return list(progress(opinions, len(cases), "Judging"))
 
 

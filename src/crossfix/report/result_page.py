@@ -4,14 +4,17 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 from PIL import Image
 
 from crossfix.arrays import Floats
-from crossfix.gallery.store import Reference
 from crossfix.locate.results import Candidate, Result
 from crossfix.report.candidate_map import CandidateMap, candidate_map
 from crossfix.report.pages import Album, Embedded, write_page
+from crossfix.work import each
+
+Key = TypeVar("Key")
 
 # A mark's colour goes by left to right in the photo (Okabe and Ito's colour-blind safe palette),
 # and its shape by top to bottom: triangle, circle, square.
@@ -47,7 +50,7 @@ def write_result_page(
     *,
     coverage: Floats,
     reference_image: Callable[[Candidate], Image.Image],
-    aerial_image: Callable[[Candidate], Image.Image | None],
+    aerial_image: Callable[[Candidate], Image.Image],
     title: str = "Where was this taken?",
     note: str = "",
     skipped: Sequence[str] = (),
@@ -55,11 +58,20 @@ def write_result_page(
     """Write one HTML file that needs no network.
 
     `coverage` has a row of latitude and longitude for each image of the gallery.
-    `reference_image` gives the view that a candidate's matches refer to. It is called once for
-    each view, and never for a candidate without a `reference`.
+    `reference_image` gives the view that a candidate's matches refer to. It and
+    `aerial_image` are called once for each picture, and only for candidates that have one.
     """
     album = Album()
-    views: dict[tuple[Reference, float | None], Embedded] = {}
+    everyone = [candidate for result in results for candidate in result.candidates]
+
+    def embedded(
+        image: Callable[[Candidate], Image.Image], wanted: Mapping[Key, Candidate]
+    ) -> dict[Key, Embedded]:
+        images = each(image, list(wanted.values()), "Drawing")
+        return dict(zip(wanted, map(album.add, images), strict=True))
+
+    views = embedded(reference_image, {(c.reference, c.yaw): c for c in everyone if c.reference})
+    tiles = embedded(aerial_image, {c.aerial: c for c in everyone if c.aerial})
 
     def card(candidate: Candidate, photo: Embedded | None) -> _Card:
         matches = candidate.matches if photo and candidate.reference else ()
@@ -68,12 +80,10 @@ def write_result_page(
         styles = mark_styles(in_photo)
         figures = [_Figure("Photo", photo, _marks(photo, in_photo, styles))] if photo else []
         if candidate.reference:
-            key = candidate.reference, candidate.yaw
-            if key not in views:
-                views[key] = album.add(reference_image(candidate))
-            figures.append(_Figure("Street", views[key], _marks(views[key], in_view, styles)))
-        if (aerial := aerial_image(candidate)) is not None:
-            figures.append(_Figure("Aerial", album.add(aerial), {}))
+            view = views[candidate.reference, candidate.yaw]
+            figures.append(_Figure("Street", view, _marks(view, in_view, styles)))
+        if candidate.aerial:
+            figures.append(_Figure("Aerial", tiles[candidate.aerial], {}))
         return _Card(candidate, figures)
 
     def section(result: Result) -> _Section:
