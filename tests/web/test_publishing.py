@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pytest
 from django.db import connection
 from django.utils import timezone
 from PIL import Image
@@ -117,6 +118,17 @@ def test_withheld_and_graphic_images(app):
     assert [one["image"] for one in feed(app, None)] == ["", ""]
     for target in app.url(), app.url("cards/"), f"/records/{graphic.pk}/":
         assert 'src="/photos/' not in app.client().get(target).text
+
+
+@pytest.mark.parametrize("hidden", [{"withheld": True}, {"blurs": [[0, 0, 0.5, 0.5]]}])
+def test_volunteers_get_the_link_to_a_hidden_image_only_to_locate_it(app, hidden):
+    link = "https://example.org/post"
+    done, waiting = app.submitted(source=link), app.opened(source=link)
+    for photo in done, waiting:
+        workflow.redact(photo, app.ada, **hidden)
+    for who, photo, gets in ("ana", done, False), ("ana", waiting, True), ("ada", done, True):
+        for target in photo.get_absolute_url(), f"/api/v1/photos/{photo.pk}":
+            assert (link in app.client(who).get(target).text) == gets
 
 
 def test_the_archive_is_what_report_reads(app, tmp_path):

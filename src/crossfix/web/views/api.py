@@ -9,14 +9,15 @@ from crossfix.web import forms, intake, records
 from crossfix.web.access import Request
 from crossfix.web.models import Activation, Photo
 from crossfix.web.views.common import find_photo
+from crossfix.web.views.files import source_link
 
 PAGE = 100
 
 _ACTIVATION = "id", "incident", "hazard", "priorities", "public", "created", "closed"
 _PHOTO = (
-    "id", "state", "lane", "note", "revision", "verdict", "suggestions", "source", "caption",
-    "taken", "uploaded", "lat", "lon", "precision", "lifeline", "damage", "hazard", "tags",
-    "graphic", "withheld",
+    "id", "state", "lane", "note", "revision", "verdict", "suggestions", "caption", "taken",
+    "uploaded", "lat", "lon", "precision", "lifeline", "damage", "hazard", "tags", "graphic",
+    "withheld",
 )  # fmt: skip
 _IMAGE = "source", "credit", "licence", "date"
 
@@ -33,29 +34,31 @@ def photos(request: Request, pk: int) -> HttpResponse:
         file = about.pop("file")
         name = "".join(filter(str.isprintable, file.name))
         added, is_new = intake.receive(activation, request.user, file.read(), name, **about)
-        return JsonResponse(_photo(added) | {"new": is_new}, status=201 if is_new else 200)
+        answer = _photo(request, added) | {"new": is_new}
+        return JsonResponse(answer, status=201 if is_new else 200)
     asked = forms.cleaned(forms.Listing(request.GET))
     after = asked["after"] or 0
     listed = activation.photos.filter(revision__gt=after).order_by("revision")
     page = list((listed.filter(state=asked["state"]) if asked["state"] else listed)[:PAGE])
     after = page[-1].revision if page else after
-    return JsonResponse({"photos": [_photo(one) for one in page], "after": after})
+    return JsonResponse({"photos": [_photo(request, one) for one in page], "after": after})
 
 
 def photo(request: Request, pk: int) -> HttpResponse:
     found = find_photo(pk)
     search = found.searches.order_by("pk").last()
     return JsonResponse(
-        _photo(found)
+        _photo(request, found)
         | {"candidates": [_candidate(one) for one in search.candidates] if search else []}
         | {"problem": search.problem if search else ""}
     )
 
 
-def _photo(one: Photo) -> dict[str, Any]:
+def _photo(request: Request, one: Photo) -> dict[str, Any]:
     return {name: getattr(one, name) for name in _PHOTO} | {
         "activation": one.activation_id,
         "record": records.record_id(one),
+        "source": source_link(request, one),
         "sha256": one.digest,
         "repost_of": one.repost_of_id,
         "position_from": one.origin,

@@ -50,6 +50,12 @@ def may_see(request: HttpRequest, photo: Photo) -> bool:
     return role_of(request) >= (Role.VOLUNTEER if is_for_volunteers else Role.ADMIN)
 
 
+def source_link(request: HttpRequest, photo: Photo) -> str:
+    """It leads to what an admin has hidden, so volunteers get it only to locate the photo."""
+    is_needed = role_of(request) == Role.ADMIN or photo.state == State.OPEN
+    return photo.source if is_needed else photo.public_source
+
+
 def picture(request: HttpRequest, pk: int, size: str) -> HttpResponseBase:
     photo = published(request, pk)
     if not (size in pictures.SIDES and may_see(request, photo)):

@@ -18,7 +18,7 @@ from crossfix.web.changes import Kind, allowed
 from crossfix.web.galleries import open_gallery
 from crossfix.web.models import Activation, Job, Photo, Role
 from crossfix.web.views.common import find_photo, map_setup
-from crossfix.web.views.files import may_see
+from crossfix.web.views.files import may_see, source_link
 
 _HISTORY = 50
 _IMAGERY: tuple[Imagery, ...] = "street", "aerial"
@@ -35,6 +35,7 @@ def photo_page(request: Request, pk: int) -> HttpResponse:
         "photo": photo,
         "can": can,
         "visible": may_see(request, photo),
+        "source": source_link(request, photo),
         "position": forms.position_text(photo.position),
         "lane": forms.cleaned(forms.Listing(request.GET))["lane"],
         "events": photo.events.select_related("actor").order_by("-pk")[:_HISTORY],
