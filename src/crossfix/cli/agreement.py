@@ -13,9 +13,6 @@ from crossfix.files import PLAIN_FORMATS, check_format, check_not_input
 if TYPE_CHECKING:
     from crossfix.evaluation.agreement import Agreement
 
-IndicatorsOption = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Your own indicators, in place of the 30.")
-]
 SUMMARY = "cue", "dimension", "overall", "decision"
 
 
@@ -27,7 +24,7 @@ def agreement(
         list[Path], typer.Argument(metavar="SCORES", help="A file for each other rater.")
     ],
     output: Annotated[Path | None, options.output("Write .csv, .json or .parquet.")] = None,
-    indicators: IndicatorsOption = None,
+    indicators: options.IndicatorsOption = None,
     resamples: Annotated[int, typer.Option(help="Of the photos, for the intervals.")] = 1000,
     seed: Annotated[int, typer.Option(help="Of the resampling.")] = 0,
 ) -> None:

@@ -9,7 +9,6 @@ from crossfix.cli.display import print_table
 from crossfix.errors import ServiceError
 from crossfix.files import PLAIN_FORMATS, check_format, check_not_input
 
-Triplets = Annotated[Path, typer.Argument(metavar="TRIPLETS", help=options.TRIPLETS)]
 Judge = Annotated[
     str,
     typer.Option(
@@ -18,24 +17,15 @@ Judge = Annotated[
         "transformers vision-language model by hub name or folder.",
     ),
 ]
-JudgeModel = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Which model, if the server has several.")
-]
-Indicators = Annotated[
-    Path | None,
-    typer.Option(
-        "--indicators", metavar="FILE", help="A table that extends or replaces the 30 indicators."
-    ),
-]
 Jobs = Annotated[int, typer.Option(help="How many requests a server gets at a time.")]
 Output = Annotated[Path | None, options.output("Write .csv, .json or .parquet.")]
 
 
 def explain(
-    triplets: Triplets,
+    triplets: options.TripletsPath,
     judge: Judge,
-    judge_model: JudgeModel = None,
-    indicators: Indicators = None,
+    judge_model: options.JudgeModelOption = None,
+    indicators: options.IndicatorsOption = None,
     captions: Annotated[
         bool, typer.Option("--captions", help="Give the judge the caption column as context.")
     ] = False,
@@ -74,10 +64,10 @@ def explain(
 
 
 def audit(
-    triplets: Triplets,
+    triplets: options.TripletsPath,
     judge: Judge,
-    judge_model: JudgeModel = None,
-    indicators: Indicators = None,
+    judge_model: options.JudgeModelOption = None,
+    indicators: options.IndicatorsOption = None,
     photos: Annotated[
         int | None, typer.Option(help="How many photos to draw, two calls each. Default: all.")
     ] = None,

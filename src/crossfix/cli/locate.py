@@ -7,7 +7,6 @@ import crossfix
 from crossfix.choices import Runtime
 from crossfix.cli import options
 from crossfix.cli.display import plain, print_table
-from crossfix.cli.explain import JudgeModel
 from crossfix.errors import CrossfixError
 
 if TYPE_CHECKING:
@@ -44,7 +43,7 @@ def locate(
             help="Add this model's opinion on the first three candidates of photos marked review.",
         ),
     ] = None,
-    judge_model: JudgeModel = None,
+    judge_model: options.JudgeModelOption = None,
     output: Annotated[
         Path | None, options.output("Write .html, .csv, .json, .geojson or .parquet.")
     ] = None,

@@ -11,6 +11,7 @@ TRIPLETS = "A table with photo, street, aerial, lat and lon, or a folder with VG
 SPLIT_BY = "What keeps the sets apart, where the triplets name no split."
 
 GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="The gallery's folder.")]
+TripletsPath = Annotated[Path, typer.Argument(metavar="TRIPLETS", help=TRIPLETS)]
 AreaOption = Annotated[
     str | None,
     typer.Option(
@@ -34,6 +35,13 @@ RecipeOption = Annotated[
 ]
 RuntimeOption = Annotated[
     Runtime, typer.Option(help="'auto' is cuda where there is a GPU, and int8 elsewhere.")
+]
+JudgeModelOption = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Which model, if the server has several.")
+]
+IndicatorsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="A table that extends or replaces the 30 indicators."),
 ]
 
 

@@ -4,8 +4,8 @@ from typing import Annotated
 import typer
 
 import crossfix
-from crossfix.cli.agreement import IndicatorsOption
 from crossfix.cli.display import plain, print_table
+from crossfix.cli.options import IndicatorsOption
 
 
 def report(

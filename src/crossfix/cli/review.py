@@ -5,7 +5,7 @@ import typer
 
 import crossfix
 from crossfix.cli import options
-from crossfix.cli.agreement import IndicatorsOption, print_agreement
+from crossfix.cli.agreement import print_agreement
 from crossfix.cli.display import plain, print_table
 from crossfix.cli.lists import ListsCommand
 
@@ -20,7 +20,7 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="What 'review sample
 
 @app.command(cls=ListsCommand)
 def sample(
-    triplets: Annotated[Path, typer.Argument(metavar="TRIPLETS", help=options.TRIPLETS)],
+    triplets: options.TripletsPath,
     scores: Annotated[Path, typer.Argument(metavar="SCORES", help="What 'explain' wrote.")],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder.")],
     experts: Annotated[
@@ -28,7 +28,7 @@ def sample(
     ] = None,
     percent: Annotated[float, typer.Option(help="Of the scored photos.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="The same seed draws the same sample.")] = 0,
-    indicators: IndicatorsOption = None,
+    indicators: options.IndicatorsOption = None,
 ) -> None:
     """Draw a sample stratified by damage severity, and make each expert a blind sheet."""
     strata = crossfix.sample_for_review(

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from crossfix.cli.explain import JudgeModel
+from crossfix.cli.options import JudgeModelOption
 
 
 def _text(metavar: str, meaning: str, envvar: str | None = None) -> object:
@@ -34,7 +34,7 @@ def serve(
     judge: Annotated[
         str, _text("URL_OR_MODEL", "Add this model's evidence to photos that need review.")
     ] = "",
-    judge_model: JudgeModel = None,
+    judge_model: JudgeModelOption = None,
     reset_password: Annotated[
         str, _text("NAME", "Print a link at which this user can set a password, and exit.")
     ] = "",

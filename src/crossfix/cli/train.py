@@ -9,7 +9,7 @@ from crossfix.cli import options
 
 
 def train(
-    triplets: Annotated[Path, typer.Argument(metavar="TRIPLETS", help=options.TRIPLETS)],
+    triplets: options.TripletsPath,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL_DIR", help="A new folder.")
     ],
