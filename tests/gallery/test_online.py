@@ -46,7 +46,8 @@ def test_one_command_builds_from_two_services_and_keeps_no_token(
     assert "10 street images" in err
     assert "2021-06-01" in out
     run("locate", folder, town / "photos" / "0004.jpg", "-o", page)
-    for words in "ana", "CC BY-SA", "NOAA", 'href="https://www.mapillary.com/app/?pKey=4"', "26.600800":
+    link = 'href="https://www.mapillary.com/app/?pKey=4"'
+    for words in "ana", "CC BY-SA", "NOAA", link, "26.600800":
         assert words in page.read_text(encoding="utf-8")
     stored = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
     assert "s3cret" in TOKEN

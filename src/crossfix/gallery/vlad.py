@@ -35,7 +35,7 @@ class Vlad:
         centres = cluster(np.concatenate(some), _CENTRES)
 
         rows = (_residuals(features(view), centres) for view in views)
-        residuals = np.fromiter(rows, np.dtype((np.float32, centres.size)), len(views))
+        residuals: Floats = np.fromiter(rows, f"({centres.size},)f4", len(views))
         mean = residuals.mean(axis=0)
         residuals -= mean
         # There are fewer views than numbers in each, so the Gram matrix is the cheaper way in.
