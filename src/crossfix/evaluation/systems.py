@@ -19,11 +19,12 @@ from crossfix.gallery.build import fill, writing
 from crossfix.gallery.matching import Matches
 from crossfix.geo import EARTH_RADIUS, metres, to_xyz
 from crossfix.locate import batch
-from crossfix.locate.candidates import rated_places
+from crossfix.locate.candidates import chance_of
 from crossfix.locate.confidence import verdict
 from crossfix.locate.evidence import Evidence, Scores
 from crossfix.locate.locator import Locator
 from crossfix.locate.photo import Photo
+from crossfix.locate.places import best_places
 from crossfix.locate.sinkhorn import sinkhorn
 from crossfix.sources.labelled import Labelled
 from crossfix.sources.picture import Picture
@@ -128,22 +129,24 @@ def _outcomes(
     rank: Callable[[int, Floats, list[float]], float],
     top: int,
 ) -> Iterator[dict[str, Any]]:
+    locator = searched.locator
     for system, logits in searched.systems():
         variants: dict[str, Floats | float] = {system: 0}
         if system == "fused":
-            variants["fused+sinkhorn"] = balance(searched.locator, logits)
+            variants["fused+sinkhorn"] = balance(locator, logits)
         for name, offsets in variants.items():
             for at, truth in enumerate(searched.truths):
                 evidence = searched.evidence(system, logits, at)
-                rated = rated_places(searched.locator, evidence, top, offsets)
-                errors = [_along_the_ground(metres(place.xyz, truth)) for place, _ in rated]
+                places = best_places(evidence.logits + offsets, locator.xyz, top, locator.blend)
+                errors = [_along_the_ground(metres(place.xyz, truth)) for place in places]
+                chance = chance_of(locator, evidence, places[0])
                 yield {
                     "number": searched.numbers[at],
                     "system": name,
                     "rank": rank(at, evidence.logits + offsets, errors),
                     "error_m": round(errors[0], 1),
-                    "confidence": round(rated[0][1], 4),
-                    "verdict": str(verdict(rated[0][1])),
+                    "confidence": round(chance, 4),
+                    "verdict": str(verdict(chance)),
                 }
 
 

@@ -24,9 +24,12 @@ def rated_places(
 ) -> list[tuple[Place, float]]:
     """Places with their confidence. Sinkhorn's `offsets` change the order, never the evidence."""
     places = best_places(evidence.logits + offsets, locator.xyz, top, locator.blend)
-    clues = np.array([confidence.clues(evidence, locator.xyz, place) for place in places])
-    chances = np.minimum.accumulate(locator.calibration.confidence(clues))
+    chances = np.minimum.accumulate([chance_of(locator, evidence, place) for place in places])
     return list(zip(places, chances.tolist(), strict=True))
+
+
+def chance_of(locator: Locator, evidence: Evidence, place: Place) -> float:
+    return float(locator.calibration.confidence(confidence.clues(evidence, locator.xyz, place)))
 
 
 def candidates(
