@@ -77,7 +77,7 @@ def cases(gallery):
 def fit(found):
     rows = np.concatenate([rows for _, rows in found.values()])
     importance = np.concatenate([np.full(len(rows), weight) for weight, rows in found.values()])
-    curve = Calibration(np.zeros(5)).refit(
+    curve = Calibration(np.zeros(4)).refit(
         rows[:, 2:], rows[:, 1] == 1, importance / (1 + rows[:, 0]) ** 2
     )
     print(curve)

@@ -74,6 +74,17 @@ def test_int8_survives_one_huge_token(tiny_backbone, photo, tmp_path):
     assert (unit(fast) * unit(exact)).sum(axis=1).mean() > 0.99
 
 
+@pytest.mark.parametrize("corner", range(4))
+def test_drift_comes_from_positions_alone(tiny_backbone, photo, tmp_path, corner):
+    model = AutoModel.from_pretrained(tiny_backbone())
+    model.embeddings.position_embeddings.data[:] = 0
+    model.save_pretrained(tmp_path)
+    for folder, drifts in (tiny_backbone(), True), (tmp_path, False):
+        encoder = Encoder(Checkpoint.find(folder), Runtime.FLOAT32)
+        drift = encoder.drift(photo, encoder.patches(photo, 150), corner)
+        assert (np.abs(drift).max() > 1e-4) == drifts
+
+
 def test_plain_sky_is_left_out(tiny_backbone):
     pixels = np.random.default_rng(0).integers(0, 255, (238, 322, 3), dtype=np.uint8)
     pixels[:119] = 200

@@ -20,6 +20,20 @@ def test_packing_keeps_the_cells_and_most_of_each_feature(seed, width, count):
     assert (back.features * codebook.project(patches).features).sum(axis=1).mean() > 0.88
 
 
+def test_a_patch_still_finds_itself_after_a_drift_that_was_learnt():
+    rng = np.random.default_rng(0)
+    content = rng.standard_normal((4000, 256), dtype="f")
+    by_position = rng.standard_normal((100, 256), dtype="f") / 10
+    here, there = content + rng.standard_normal((2, 4000, 100), dtype="f") @ by_position
+
+    def found(codebook):
+        one, other = (codebook.project(Patches(part[:500], [], ())) for part in (here, there))
+        return np.mean((one.features @ other.features.T).argmax(axis=1) == np.arange(500))
+
+    assert found(Codebook.fit(here, [(there - here)[500:]])) > 0.95
+    assert found(Codebook.fit(here)) < 0.8
+
+
 @pytest.mark.parametrize("count", [3, 40])
 def test_a_part_of_a_view_finds_that_view(count):
     views = np.random.default_rng(0).standard_normal((count, 192, 32)).astype("f")

@@ -14,6 +14,7 @@ from crossfix.encoders.runtime import Network, Reading, load
 
 GRID_PATCHES = 391  # a picture is resized to about this many, keeping its shape: 23×17 at 4:3
 _LONGEST_SIDE = 64  # patches
+_MARGIN = 8  # patches
 # Road, bonnet and flood water lie low in a picture, and say little about where it is.
 _WEIGHT_BY_HEIGHT = [0, 0.55, 1], [1, 1, 0.35]
 
@@ -48,10 +49,21 @@ class Encoder:
     def patches(self, image: Image.Image, count: int) -> Patches:
         """The `count` patches with the most upright edges. Sky and road mostly drop out."""
         grid = _grid(image.size)
-        image = ImageOps.autocontrast(self._resized(image, grid), 0.5, preserve_tone=True)
+        image = self._stretched(image, grid)
         cells = np.sort(best(_interest(image, grid).ravel(), count))
         features = self._network("PatchValues")(pixels=np.asarray(image)[None], kept=cells)
         return Patches(features[0], cells, grid)
+
+    def drift(self, image: Image.Image, patches: Patches, corner: int) -> Floats:
+        """How the features of its `patches` change in one corner of a wider frame."""
+        top, left = (_MARGIN * side for side in divmod(corner % 4, 2))
+        margins = np.array([(top, _MARGIN - top), (left, _MARGIN - left), (0, 0)])
+        pixels = np.asarray(self._stretched(image, patches.grid))
+        framed = np.pad(pixels, margins * self.checkpoint.patch)
+        row, column = np.divmod(patches.cells, patches.grid[0])
+        cells = (row + top) * (patches.grid[0] + _MARGIN) + column + left
+        moved: Floats = self._network("PatchValues")(pixels=framed[None], kept=cells)[0]
+        return moved - patches.features
 
     def pooled(self, image: Image.Image, size: tuple[int, int]) -> Floats:
         """The mean patch token of the whole picture at `size` (width, height), at length one."""
@@ -61,6 +73,9 @@ class Encoder:
         """The picture at the whole number of patches that is nearest to `size`."""
         columns, rows = (round(side / self.checkpoint.patch) for side in size)
         return np.asarray(self._resized(image, (columns, rows)))
+
+    def _stretched(self, image: Image.Image, grid: tuple[int, int]) -> Image.Image:
+        return ImageOps.autocontrast(self._resized(image, grid), 0.5, preserve_tone=True)
 
     def _resized(self, image: Image.Image, grid: tuple[int, int]) -> Image.Image:
         patch = self.checkpoint.patch

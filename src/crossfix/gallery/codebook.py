@@ -1,6 +1,7 @@
 """Compact patch features: whitened on the gallery's own patches, two bits to a number."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,7 +11,9 @@ from crossfix.arrays import Floats, unit
 from crossfix.encoders.encoder import Patches
 
 DIMENSIONS = 96
+DRIFT_EVERY = 4  # one in so many views is encoded again, to measure its drift
 
+_OTHER_NOISE = 0.5  # in every direction, as a share of the mean drift
 # The four levels that lose least of a standard normal variable, and the steps between them.
 _LEVELS = np.array([-1.51, -0.453, 0.453, 1.51], dtype=np.float32)
 _STEPS = [-0.98, 0, 0.98]
@@ -24,12 +27,20 @@ class Codebook:
     projection: Floats
 
     @classmethod
-    def fit(cls, features: Floats) -> "Codebook":
-        """Keep the directions in which patches vary most, and make them count alike."""
+    def fit(cls, features: Floats, drifts: Sequence[Floats] = ()) -> "Codebook":
+        """Keep the directions in which patches vary most, and make them count alike.
+
+        Directions in which they `drift` are avoided. Those tell where in the frame a patch lies,
+        which is alike in all streets that one camera took.
+        """
+        from scipy.linalg import eigh
+
         mean = features.mean(axis=0)
-        centred = features - mean
-        variances, directions = np.linalg.eigh((centred.T @ centred / len(centred)).astype(float))
-        kept = min(DIMENSIONS, len(mean) // 4 * 4)
+        centred, width = features - mean, len(mean)
+        drift = sum((some.T @ some for some in drifts), np.zeros((width, width)))
+        noise = drift * width / (np.trace(drift) + 1e-12) + _OTHER_NOISE * np.eye(width)
+        variances, directions = eigh((centred.T @ centred / len(centred)).astype(float), noise)
+        kept = min(DIMENSIONS, width // 4 * 4)
         whitening = directions[:, -kept:] / np.sqrt(
             variances[-kept:] + 1e-6 * variances[-1] + 1e-12
         )

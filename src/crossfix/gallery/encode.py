@@ -14,7 +14,7 @@ from crossfix.encoders.encoder import Patches
 from crossfix.encoders.heads import embed
 from crossfix.encoders.model import Branch
 from crossfix.gallery import imagery
-from crossfix.gallery.codebook import Codebook, unpack
+from crossfix.gallery.codebook import DRIFT_EVERY, Codebook, unpack
 from crossfix.gallery.index import Index, write_index
 from crossfix.gallery.store import Kind, Reference, Store, View
 from crossfix.gallery.trust import Trust
@@ -87,9 +87,16 @@ class PatchEncoding:
         counts = np.cumsum([len(imagery.yaws(self.store, key)) for key in keys])
         keys = sorted(keys[: int(np.searchsorted(counts, VIEWS_FOR_CODEBOOK)) + 1])
         sample = dict(zip(keys, on_cores(self._patches, keys), strict=True))
-        features = [view.features for views in sample.values() for view in views.values()]
-        codebook = Codebook.fit(np.concatenate(features))
-        sizes = {"images": np.array(len(sample)), "views": np.array(len(features))}
+        seen = [(key, yaw, view) for key, views in sample.items() for yaw, view in views.items()]
+
+        def drift(at: int) -> Floats:
+            key, yaw, view = seen[at]
+            image = imagery.open_copy(self.store, key, yaw)
+            return self.describer.street.drift(image, view, corner=at // DRIFT_EVERY)
+
+        drifts = list(on_cores(drift, range(0, len(seen), DRIFT_EVERY)))
+        codebook = Codebook.fit(np.concatenate([view.features for *_, view in seen]), drifts)
+        sizes = {"images": np.array(len(sample)), "views": np.array(len(seen))}
         self.store.add_arrays("next codebook", asdict(codebook) | sizes)
         images = [(key, _packed(views, codebook)) for key, views in sample.items()]
         self.store.add_views(codebook.basis, images)

@@ -45,8 +45,8 @@ class Calibration:
 
 # From benchmarks/calibrate.py.
 BUILT_IN = {
-    Recipe.DEFAULT: Calibration([1.3524, 0.3814, 0.8824, 0.0888, -0.7132]),
-    Recipe.PAPER: Calibration([0.4324, 0.9686, 0, 0, -0.441]),
+    Recipe.DEFAULT: Calibration([1.3469, 0.4561, 0.641, -0.5956]),
+    Recipe.PAPER: Calibration([0.4324, 0.9686, 0, -0.441]),
 }
 
 
@@ -65,7 +65,7 @@ def clues(evidence: Evidence, xyz: Floats, place: Place) -> Floats:
     far_rival = others.max()
     backing = np.sort(here[here > here.max() + UNEARNED / 2])[-2:][0] - far_rival
     leads = np.arcsinh([lead / SOFTNESS, backing / SOFTNESS])
-    return np.concatenate([leads, _match_clues(evidence.matches.get(place.row))])
+    return np.append(leads, 5 * _explained(evidence.matches.get(place.row)))
 
 
 def _pooled(logits: Floats) -> float:
@@ -73,18 +73,17 @@ def _pooled(logits: Floats) -> float:
     return float(top + SOFTNESS * np.log(np.exp((logits - top) / SOFTNESS).sum()))
 
 
-def _match_clues(matches: Matches | None) -> Floats:
-    """The share of the matches that one affine map explains, and how low in the photo they lie."""
+def _explained(matches: Matches | None) -> float:
+    """The share of the matches that one affine map explains."""
     if matches is None or not (weights := matches.weights).any():
-        return np.zeros(2)
+        return 0
     starts, ends = matches.in_photo, matches.in_view
     inputs, trust = np.column_stack([starts, np.ones(len(starts))]), weights[:, None]
     for _ in range(4):
         affine = np.linalg.lstsq(trust * inputs, trust * ends)[0]
         misses = np.linalg.norm(inputs @ affine - ends, axis=1, keepdims=True) / _EXPLAINED_WITHIN
         trust = np.sqrt(weights[:, None]) / (1 + misses**2)
-    lowness = starts[:, 1] @ weights / weights.sum() - 0.5
-    return 5 * np.array([np.count_nonzero(misses < 1) / (len(starts) + 10), lowness])
+    return int(np.count_nonzero(misses < 1)) / (len(starts) + 10)
 
 
 def verdict(confidence: float) -> Verdict:

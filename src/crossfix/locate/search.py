@@ -16,7 +16,7 @@ from crossfix.gallery.trust import Trust
 from crossfix.gallery.vectors import Vectors
 from crossfix.locate.places import leaders
 
-_SHORTLIST = 40  # views that are matched patch by patch
+_SHORTLIST = 64  # views that are matched patch by patch
 _PLACES_ON_SHORTLIST = 10  # and with them, the best view of each of this many places
 _VECTOR_WEIGHT = 18.0
 _SHARPNESS = 10

@@ -13,7 +13,14 @@ from crossfix.encoders.model import Model
 from crossfix.encoders.runtime import has_gpu
 from crossfix.errors import TableError
 from crossfix.sources.labelled import Labelled
-from crossfix.training.examples import Example, Features, Kind, patch_kinds, pixel_examples
+from crossfix.training.examples import (
+    Example,
+    Features,
+    Kind,
+    patch_drifts,
+    patch_kinds,
+    pixel_examples,
+)
 from crossfix.training.networks import FineTuning, Network, PatchHead, VectorHead
 from crossfix.training.settings import Settings
 from crossfix.training.trainer import Epoch, Trainer
@@ -56,6 +63,14 @@ def train_branches(
             found += features.narrow_views(labelled)
         return found
 
+    def untrained(kind: Kind, examples: list[Example]) -> Network:
+        checkpoint = getattr(start, kind).checkpoint
+        if settings.mode == Mode.FULL:
+            return FineTuning(checkpoint, kind)
+        if kind == "street" and settings.recipe == Recipe.DEFAULT:
+            return PatchHead(checkpoint, examples, patch_drifts(training, describer))
+        return VectorHead(checkpoint, examples)
+
     branches = {"street": start.street, "aerial": start.aerial}
     histories: dict[str, list[Epoch]] = {}
     kinds: dict[Kind, float] = {"street": settings.street_rate, "aerial": settings.aerial_rate}
@@ -66,7 +81,7 @@ def train_branches(
             log.info("The %s branch has too few examples, and stays as it is.", kind)
             continue
         torch.manual_seed(settings.seed)
-        network = _network(start, kind, settings, to_learn)
+        network = untrained(kind, to_learn)
         trainer = Trainer(network, settings, rate, accelerator)
         histories[kind] = history = trainer.fit(to_learn, to_check, work / f"{kind}.safetensors")
         has_learned = max(history, key=lambda epoch: epoch.validation).epoch > 0
@@ -80,12 +95,3 @@ def train_branches(
         raise TableError("There are too few pairs of photo and imagery to train on: give more.")
     trained = Model(start.recipe, branches["street"], branches["aerial"])
     return replace(trained, provenance=start.provenance), histories
-
-
-def _network(start: Model, kind: Kind, settings: Settings, examples: list[Example]) -> Network:
-    checkpoint = getattr(start, kind).checkpoint
-    if settings.mode == Mode.FULL:
-        return FineTuning(checkpoint, kind)
-    if kind == "street" and settings.recipe == Recipe.DEFAULT:
-        return PatchHead(checkpoint, examples)
-    return VectorHead(checkpoint, examples)

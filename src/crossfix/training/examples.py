@@ -34,7 +34,7 @@ Loader = Callable[[], Any]  # an array, read when a batch needs it
 
 _NEAREST = 3  # street images among which a photo's best view is sought
 _KINDS = 16
-_PICTURES_FOR_KINDS = 64
+_PICTURES_SAMPLED = 64
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,28 @@ def patch_kinds(labelled: Labelled, describer: Describer) -> Arrays:
                 return [describe(_open(pictures[at])).features]
             return []
 
-        sample = each(features, spread(len(pictures), _PICTURES_FOR_KINDS).tolist(), "Sampling")
+        sample = each(features, spread(len(pictures), _PICTURES_SAMPLED).tolist(), "Sampling")
         return cluster(np.concatenate([one for found in sample for one in found]), _KINDS)
 
     return {
         "photo_kinds": kinds(labelled.photos, describer.view),
         "reference_kinds": kinds(labelled.aerial, describer.all_patches),
     }
+
+
+def patch_drifts(labelled: Labelled, describer: Describer) -> list[Floats]:
+    """What the codebook of an untrained gallery avoids, so that training starts from the same."""
+
+    def drift(job: tuple[int, int]) -> list[Floats]:
+        with suppress(ImageError):  # it is named when its example is made
+            corner, at = job
+            views = _views(labelled.street[at])
+            view = views[at % len(views)]
+            return [describer.street.drift(view, describer.view(view), corner)]
+        return []
+
+    sample = list(enumerate(spread(len(labelled.street), _PICTURES_SAMPLED).tolist()))
+    return [one for found in each(drift, sample, "Sampling") for one in found]
 
 
 class Features:

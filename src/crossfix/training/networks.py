@@ -87,11 +87,13 @@ class PatchHead(Network):
     mean: Tensor
     whitening: Tensor
 
-    def __init__(self, checkpoint: Checkpoint, examples: Sequence[Example]) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, examples: Sequence[Example], drifts: Sequence[Floats]
+    ) -> None:
         super().__init__(checkpoint, sharpness=60)
         sample = [examples[at].reference() for at in spread(len(examples), 256)]
         features = np.concatenate(sample, dtype=np.float32)
-        start = Codebook.fit(features)
+        start = Codebook.fit(features, drifts)
         # Steps are taken in whitened space, where they are alike in size in every direction.
         variances, directions = np.linalg.eigh(np.cov(features.T))
         whitening = directions / np.sqrt(
