@@ -61,12 +61,12 @@ class Vectors:
         """The best rows by the approximate index, in their exact order.
 
         A weak match can be in any list. So all are scanned, unless doubling the nearest few
-        leaves the leading rows as they were.
+        changes at most one of the leading rows.
         """
         lists = _list_count(len(self._scales))
         leading = self._probe(query, lists // 64, _LEADING)
         rows = self._probe(query, lists // 32, _RESCORED)
-        if lists < 64 or len(set(leading) - set(rows[:_LEADING])) > _LEADING // 25:
+        if lists < 64 or len(set(leading) - set(rows[:_LEADING])) > 1:
             rows = self._probe(query, lists, _RESCORED)
         return rows[np.argsort(-self._exact(query, rows).mean(axis=1))]
 
