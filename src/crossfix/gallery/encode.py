@@ -43,10 +43,10 @@ class PatchEncoding:
         if not self.branch.head and fitted.get("views", 0) < VIEWS_FOR_CODEBOOK:
             # One that was fitted on few views is replaced once the gallery has doubled.
             doubled = 2 * int(fitted.get("images", 0))
-            first = list(islice(keys, max(doubled, VIEWS_FOR_CODEBOOK)))
+            first = list(islice(keys, doubled))
             keys = chain(first, keys)
-            if len(first) >= doubled:
-                self._learn_codebook(first)
+            if len(first) == doubled:
+                self._learn_codebook(keys)
         codebook = self._codebook()
         _encode_new(
             self.store,
@@ -82,11 +82,16 @@ class PatchEncoding:
         views = imagery.views(self.store, key)
         return {yaw: self.describer.view(view) for yaw, view in views.items()}
 
-    def _learn_codebook(self, keys: Sequence[str]) -> None:
-        """From as many of the images as give enough views, which are then saved as well."""
-        counts = np.cumsum([len(imagery.yaws(self.store, key)) for key in keys])
-        keys = sorted(keys[: int(np.searchsorted(counts, VIEWS_FOR_CODEBOOK)) + 1])
-        sample = dict(zip(keys, on_cores(self._patches, keys), strict=True))
+    def _sample(self, keys: Iterator[str]) -> Iterator[str]:
+        """As many of the images as give enough views."""
+        views = 0
+        while views < VIEWS_FOR_CODEBOOK and (key := next(keys, None)):
+            views += len(imagery.yaws(self.store, key))
+            yield key
+
+    def _learn_codebook(self, keys: Iterator[str]) -> None:
+        """From the first images, which are taken from `keys` and saved as well."""
+        sample = dict(sorted(on_cores(lambda key: (key, self._patches(key)), self._sample(keys))))
         seen = [(key, yaw, view) for key, views in sample.items() for yaw, view in views.items()]
 
         def drift(at: int) -> Floats:
