@@ -10,10 +10,13 @@ import sys
 from pathlib import Path
 
 import london
+import numpy as np
 from commands import CROSSFIX, measured
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "sources"))
 from fakes import Photo, Services
+
+ROUNDS = 5  # in turn, of which the median counts
 
 folder, count = Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 400
 folder.mkdir(parents=True)
@@ -33,18 +36,27 @@ def build(name, *options, **environment):
     return measured(*CROSSFIX, "gallery", "build", folder / name, *options, **environment)
 
 
-disk, memory = build("disk", "--street", on_disk(count))
-print(f"{count:,} images on disk: {disk:.1f} s, {memory:,.0f} MB", flush=True)
 photos = [
     Photo(row.lat, row.lon, heading=row.heading, content=row.path)
     for row in images[:count].itertuples()
 ]
+online = "--area", "-0.25,51.45,0,51.6", "--spacing", "0"
+sources = {"disk": [on_disk(count)]} | {
+    name: [name, *online] for name in ("panoramax", "mapillary")
+}
 with Services(photos, latency=0.1) as services:
-    for name in "panoramax", "mapillary":
-        options = "--street", name, "--area", "-0.25,51.45,0,51.6", "--spacing", "0"
-        seconds, _ = build(name, *options, **services.environment)
-        fetched = len(list((folder / name / "images").glob("*/*.jpg")))
-        print(f"{fetched:,} from {name}: {seconds:.1f} s, {seconds / disk:.2f}×", flush=True)
+    rounds = [
+        [
+            build(f"{name}{at}", "--street", *sources[name], **services.environment)
+            for name in sources
+        ]
+        for at in range(ROUNDS)
+    ]
+disk, memory = np.median(rounds, axis=0)[0]
+for name, times in zip(sources, np.array(rounds)[..., 0].T, strict=True):
+    fetched, seconds = len(list((folder / f"{name}0" / "images").glob("*/*.jpg"))), np.median(times)
+    print(f"{fetched:,} from {name}: {seconds:.1f} s of {times.round(1)}, {seconds / disk:.2f}×")
+print(f"{count:,} images: {memory:,.0f} MB", flush=True)
 seconds, larger = build("larger", "--street", on_disk(10 * count))
 print(
     f"{10 * count:,} images: {seconds:.0f} s, {larger:,.0f} MB, {larger / memory:.2f}× the memory"
