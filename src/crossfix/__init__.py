@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from crossfix.locate.results import Candidate as Candidate
     from crossfix.locate.results import Result as Result
     from crossfix.locate.results import Verdict as Verdict
+    from crossfix.web.server import serve as serve
 
 _HOMES = {
     "Candidate": "locate.results",
@@ -50,6 +51,7 @@ _HOMES = {
     "open_judge": "api.judging",
     "run_demo": "demo.run",
     "sample_for_review": "api.review",
+    "serve": "web.server",
     "train": "api.research",
     "triage_photos": "api.triage",
     "write_report": "api.report",

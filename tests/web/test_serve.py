@@ -42,6 +42,16 @@ def is_dead(process):
     return True
 
 
+def test_a_program_can_serve(tmp_path):
+    program = [sys.executable, "-c", "import crossfix; crossfix.serve('data', port=0)"]
+    with subprocess.Popen(program, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            link = next(line.split()[-1] for line in server.stdout if "/welcome/" in line)
+            assert "password" in httpx.get(link, trust_env=False).text
+        finally:
+            server.terminate()
+
+
 class Server:
     def __init__(self, data, *options, **environment):
         self.process = psutil.Popen(

@@ -13,7 +13,7 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _ORIGIN = r"https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?"
 
 
-class Options(BaseModel, frozen=True):
+class Options(BaseModel, frozen=True, extra="forbid"):
     folder: Path
     host: str = LOOPBACK[0]
     port: int = 8000

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from django.core.management import call_command
@@ -20,9 +21,15 @@ from crossfix.work import log
 
 _THREADS = 8
 
+_say = partial(print, flush=True)
 
-def serve(options: Options, say: Callable[[str], None]) -> None:
-    """Runs until it is interrupted."""
+
+def serve(data: str | Path, **chosen: Any) -> None:
+    """Run the web app until it is interrupted, once in a process. It prints its address.
+
+    `chosen` is any of port, demo, host, url, database, tiles, tiles_credit, judge and judge_model.
+    """
+    options = Options(folder=Path(data).absolute(), **chosen)
     _prepare(options)
     with ExitStack() as stack:
         try:
@@ -38,9 +45,9 @@ def serve(options: Options, say: Callable[[str], None]) -> None:
         check_database(options)
         threading.Thread(target=worker.keep_running, args=[options], daemon=True).start()
         address = _address(options, server.effective_port)
-        say(f"crossfix is at {address}/, with its data in {options.folder}. Ctrl+C stops it.")
+        _say(f"crossfix is at {address}/, with its data in {options.folder}. Ctrl+C stops it.")
         if link := accounts.setup_link():
-            say(f"Set up the first admin with this link, which works once: {address}{link}")
+            _say(f"Set up the first admin with this link, which works once: {address}{link}")
         server.run()
 
 
