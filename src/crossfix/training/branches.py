@@ -63,13 +63,13 @@ def train_branches(
             found += features.narrow_views(labelled)
         return found
 
-    def untrained(kind: Kind, examples: list[Example]) -> Network:
+    def untrained(kind: Kind, to_learn: list[Example]) -> Network:
         checkpoint = getattr(start, kind).checkpoint
         if settings.mode == Mode.FULL:
             return FineTuning(checkpoint, kind)
         if kind == "street" and settings.recipe == Recipe.DEFAULT:
-            return PatchHead(checkpoint, examples, patch_drifts(training, describer))
-        return VectorHead(checkpoint, examples)
+            return PatchHead(checkpoint, to_learn, patch_drifts(training, describer))
+        return VectorHead(checkpoint, to_learn)
 
     branches = {"street": start.street, "aerial": start.aerial}
     histories: dict[str, list[Epoch]] = {}

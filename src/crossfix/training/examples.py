@@ -70,13 +70,8 @@ def patch_kinds(labelled: Labelled, describer: Describer) -> Arrays:
     """Clusters of patches on each side of the aerial branch: roofs, walls, trees and so on."""
 
     def kinds(pictures: list[Picture], describe: Callable[[Image.Image], Patches]) -> Floats:
-        def features(at: int) -> list[Floats]:
-            with suppress(ImageError):  # it is named when its example is made
-                return [describe(_open(pictures[at])).features]
-            return []
-
-        sample = each(features, spread(len(pictures), _PICTURES_SAMPLED).tolist(), "Sampling")
-        return cluster(np.concatenate([one for found in sample for one in found]), _KINDS)
+        sample = _sampled(pictures, lambda _, at: describe(_open(pictures[at])).features)
+        return cluster(np.concatenate(sample), _KINDS)
 
     return {
         "photo_kinds": kinds(labelled.photos, describer.view),
@@ -87,16 +82,24 @@ def patch_kinds(labelled: Labelled, describer: Describer) -> Arrays:
 def patch_drifts(labelled: Labelled, describer: Describer) -> list[Floats]:
     """What the codebook of an untrained gallery avoids, so that training starts from the same."""
 
-    def drift(job: tuple[int, int]) -> list[Floats]:
+    def drift(corner: int, at: int) -> Floats:
+        image = _open(picture := labelled.street[at])
+        view = view_of(image, YAWS[at % len(YAWS)]) if _is_panorama(picture, image) else image
+        return describer.street.drift(view, describer.view(view), corner)
+
+    return _sampled(labelled.street, drift)
+
+
+def _sampled(pictures: Sequence[Picture], look: Callable[[int, int], Floats]) -> list[Floats]:
+    """`look` at some readable pictures, given each one's number in the sample and among all."""
+
+    def readable(numbers: tuple[int, int]) -> list[Floats]:
         with suppress(ImageError):  # it is named when its example is made
-            corner, at = job
-            views = _views(labelled.street[at])
-            view = views[at % len(views)]
-            return [describer.street.drift(view, describer.view(view), corner)]
+            return [look(*numbers)]
         return []
 
-    sample = list(enumerate(spread(len(labelled.street), _PICTURES_SAMPLED).tolist()))
-    return [one for found in each(drift, sample, "Sampling") for one in found]
+    sample = list(enumerate(spread(len(pictures), _PICTURES_SAMPLED).tolist()))
+    return [one for found in each(readable, sample, "Sampling") for one in found]
 
 
 class Features:
