@@ -58,4 +58,4 @@ def serve(
     if reset_password:
         print(server.password_link(options, reset_password))
     else:
-        server.serve(options.folder, **options.model_dump(exclude={"folder"}))
+        server.run(options)

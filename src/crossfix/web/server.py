@@ -29,7 +29,10 @@ def serve(data: str | Path, **chosen: Any) -> None:
 
     `chosen` is any of port, demo, host, url, database, tiles, tiles_credit, judge and judge_model.
     """
-    options = Options(folder=Path(data).absolute(), **chosen)
+    run(Options(folder=Path(data).absolute(), **chosen))
+
+
+def run(options: Options) -> None:
     _prepare(options)
     with ExitStack() as stack:
         try:
