@@ -103,7 +103,7 @@ def test_a_candidate_may_have_aerial_imagery_only(tmp_path: Path) -> None:
     aerial = replace(STREET, kind="aerial")
     page = page_of(tmp_path, result_at(HOME, reference=None, aerial=aerial, heading=None))
     assert re.findall(r"<figcaption>(\w+)<", page) == ["Photo", "Aerial"]
-    assert "Aerial image: a.jpg · Ada · CC BY 4.0" in " ".join(page.split())
+    assert "Aerial image: a.jpg · Ada · CC BY 4.0" in page
 
 
 def test_camera_gps_is_mapped_only_when_near(tmp_path: Path) -> None:
