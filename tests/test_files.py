@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from crossfix.errors import OutputError
-from crossfix.files import together, write_text
+from crossfix.files import refuse_overwriting, together, write_text
 
 OLD = dict.fromkeys(["main", "kept", "stale"], "old")
 NEW = dict.fromkeys(["kept", "main", "fresh"], "new")
@@ -58,3 +58,15 @@ def test_a_folder_in_the_way_is_refused_before_anything_is_replaced(tmp_path):
         write(tmp_path, NEW)
     (tmp_path / "fresh").rmdir()
     assert contents(tmp_path) == OLD
+
+
+def test_an_output_may_not_be_an_input_under_any_name(tmp_path):
+    write_text(source := tmp_path / "seen.csv", "kept")
+    (tmp_path / "soft.csv").symlink_to(source)
+    (tmp_path / "hard.csv").hardlink_to(source)
+    others = [None, "", "https://example.org/" + "x" * 5000, tmp_path / "missing.csv"]
+    for name in ("seen.csv", "soft.csv", "hard.csv", f"../{tmp_path.name}/seen.csv"):
+        with pytest.raises(OutputError, match="is an input"):
+            refuse_overwriting(tmp_path / name, [*others, str(source)])
+        refuse_overwriting(tmp_path / name, others)
+    refuse_overwriting(tmp_path / "new.csv", [source])

@@ -9,8 +9,9 @@ from pathlib import Path
 
 from crossfix.errors import OutputError
 
-TABLE_FORMATS = (".csv", ".json", ".geojson", ".parquet")
-PLAIN_FORMATS = (".csv", ".json", ".parquet")  # for tables without positions
+PLAIN_FORMATS = (".csv", ".json", ".parquet")  # These can hold a table without positions.
+GIS_FORMATS = (".geojson", ".gpkg", ".kml")  # These give each row a point.
+TABLE_FORMATS = (*PLAIN_FORMATS, *GIS_FORMATS)
 
 _held_back: ContextVar[dict[Path, Path] | None] = ContextVar("held_back", default=None)
 
@@ -26,9 +27,21 @@ def check_format(path: Path, allowed: Collection[str] = TABLE_FORMATS) -> None:
         raise OutputError(f"{path} is a folder: give the name of a file.")
 
 
+def refuse_overwriting(output: str | Path, inputs: Iterable[str | Path | None]) -> None:
+    """Raise `OutputError` if `output` is the same file as an input, under any name or link.
+
+    Inputs that are None or that name no file, such as addresses, are ignored.
+    """
+    for source in filter(None, inputs):
+        with suppress(OSError, ValueError):
+            if Path(source).samefile(output):
+                raise OutputError(
+                    f"{output} is an input, and would be overwritten: name another output."
+                )
+
+
 def check_not_input(path: Path, *inputs: Path | None) -> None:
-    if path.exists() and any(one and one.exists() and one.samefile(path) for one in inputs):
-        raise OutputError(f"{path} is an input, and would be overwritten: name another output.")
+    refuse_overwriting(path, inputs)
 
 
 @contextmanager

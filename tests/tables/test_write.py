@@ -1,13 +1,15 @@
 import json
 from pathlib import Path
 
+import geopandas as gpd
 import pandas as pd
 import pytest
+import shapely
 from hypothesis import given
 from hypothesis import strategies as st
 
 from crossfix.errors import OutputError
-from crossfix.files import check_format
+from crossfix.files import GIS_FORMATS, check_format
 from crossfix.tables import read_table, write_table
 
 FRAME = pd.DataFrame({"photo": [Path("=é.jpg"), None], "lat": [51.5, None], "lon": [-0.17, 2.5]})
@@ -54,3 +56,16 @@ def test_a_failure_keeps_the_old_file(tmp_path):
 def test_an_unknown_extension_lists_the_known():
     with pytest.raises(OutputError, match=r"\.csv, \.html"):
         check_format(Path("t.docx"), [".csv", ".html"])
+
+
+@pytest.mark.parametrize("extension", GIS_FORMATS)
+@pytest.mark.parametrize("empty", [None, ""])
+def test_a_row_without_a_position_is_a_feature_without_geometry(tmp_path, extension, empty):
+    frame = FRAME.assign(lat=[51.5, empty], rank=[1, 2])
+    write_table(frame, path := tmp_path / f"t{extension}")
+    features = gpd.read_file(path)
+    assert features.geometry.tolist() == [shapely.Point(-0.17, 51.5), None]
+    assert features["rank"].astype(int).tolist() == [1, 2]
+    assert features["photo"][0] == "=é.jpg"
+    write_table(frame[1:], path)
+    assert gpd.read_file(path).geometry.tolist() == [None]

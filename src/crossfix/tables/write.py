@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from crossfix.errors import OutputError
-from crossfix.files import TABLE_FORMATS, check_format, replacing
+from crossfix.files import GIS_FORMATS, TABLE_FORMATS, check_format, replacing
 from crossfix.tables.cells import guard, numbers
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -20,9 +20,17 @@ _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def write_table(frame: pd.DataFrame, path: Path, formats: Collection[str] = TABLE_FORMATS) -> None:
     """Write the columns, without the index. A failure leaves any earlier file as it was.
 
-    `formats` may also allow .gpkg and .kml, which need `lat` and `lon` in every row.
+    The GIS formats take each row's point from `lat` and `lon`. A row in which either is empty
+    becomes a feature without geometry.
     """
     check_format(path, formats)
+    if path.suffix.lower() in GIS_FORMATS:
+        if not {"lat", "lon"} <= set(frame.columns):
+            raise OutputError(
+                f"A {path.suffix} file needs positions, which this table lacks: "
+                "write .csv or .json."
+            )
+        frame = frame.assign(lat=numbers(frame["lat"]), lon=numbers(frame["lon"]))
     with replacing(path) as scratch:
         _WRITERS[path.suffix.lower()](frame, scratch)
 
@@ -41,28 +49,25 @@ def _json(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _geojson(frame: pd.DataFrame, path: Path) -> None:
-    if not {"lat", "lon"} <= set(frame.columns):
-        raise OutputError("GeoJSON needs positions, which this table lacks: write .csv or .json.")
-    located = frame.assign(lat=numbers(frame["lat"]), lon=numbers(frame["lon"]))
     features = [
-        {"type": "Feature", "geometry": _point(row), "properties": row} for row in _records(located)
+        {"type": "Feature", "geometry": _point(row), "properties": row} for row in _records(frame)
     ]
     _dump({"type": "FeatureCollection", "features": features}, path)
 
 
 def _parquet(frame: pd.DataFrame, path: Path) -> None:
-    paths = [name for name, column in frame.items() if _holds_paths(column)]
-    frame.astype(dict.fromkeys(paths, "string")).to_parquet(path, index=False)
+    _paths_as_text(frame).to_parquet(path, index=False)
 
 
 def _geopackage(frame: pd.DataFrame, path: Path) -> None:
     import geopandas as gpd
 
     points = gpd.points_from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
-    features = gpd.GeoDataFrame(frame, geometry=points)
-    made = io.BytesIO()  # in memory, because GDAL can meet a full disk without saying so
-    features.to_file(made, driver="GPKG", layer="records", index=False, geometry_type="Point")
-    path.write_bytes(made.getbuffer())
+    points[frame[["lat", "lon"]].isna().any(axis=1).to_numpy()] = None
+    features = gpd.GeoDataFrame(_paths_as_text(frame), geometry=points)
+    content = io.BytesIO()  # GDAL can meet a full disk without saying so, so it writes to memory.
+    features.to_file(content, driver="GPKG", layer="records", index=False, geometry_type="Point")
+    path.write_bytes(content.getbuffer())
 
 
 def _kml(frame: pd.DataFrame, path: Path) -> None:
@@ -74,22 +79,30 @@ def _kml(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _placemark(row: dict[str, Any]) -> str:
-    """Viewers read the description as HTML, so its text is escaped twice."""
+    """One row as KML. Viewers read the description as HTML, so its text is escaped twice."""
     cells = {
         html.escape(name): html.escape(_NOT_XML.sub(" ", str(cell)))
         for name, cell in row.items()
         if cell not in (None, "")
     }
     balloon = html.escape("<br>".join(f"{name}: {cell}" for name, cell in cells.items()))
-    data = "".join(f'<Data name="{name}"><value>{it}</value></Data>' for name, it in cells.items())
+    data = "".join(
+        f'<Data name="{name}"><value>{cell}</value></Data>' for name, cell in cells.items()
+    )
+    point = f"<Point><coordinates>{row['lon']},{row['lat']}</coordinates></Point>"
     return (
         f"<Placemark><description>{balloon}</description><ExtendedData>{data}</ExtendedData>"
-        f"<Point><coordinates>{row['lon']},{row['lat']}</coordinates></Point></Placemark>\n"
+        f"{point if _point(row) else ''}</Placemark>\n"
     )
 
 
-def _holds_paths(column: "pd.Series[Any]") -> bool:
-    return column.dtype == object and any(isinstance(cell, Path) for cell in column)
+def _paths_as_text(frame: pd.DataFrame) -> pd.DataFrame:
+    names = [
+        name
+        for name, column in frame.items()
+        if column.dtype == object and any(isinstance(cell, Path) for cell in column)
+    ]
+    return frame.astype(dict.fromkeys(names, "string"))
 
 
 def _point(row: dict[str, Any]) -> dict[str, Any] | None:
