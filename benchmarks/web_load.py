@@ -50,9 +50,13 @@ def seed(data, town, records, users):
     server._migrate()
     from django.test import Client
 
-    from crossfix.web import accounts, intake, jobs, lifecycle, pictures
-    from crossfix.web.machine import Machine
+    from crossfix.web.accounts import people as accounts
+    from crossfix.web.activations import lifecycle
+    from crossfix.web.jobs import runner as jobs
+    from crossfix.web.jobs.inference import Machine
     from crossfix.web.models import Activation, Event, Lane, Photo, Role, Search
+    from crossfix.web.publishing import pictures
+    from crossfix.web.workflow import intake
 
     people = [accounts.add(None, f"user{at}", Role.ADMIN) for at in range(users)]
     activation = lifecycle.activate(people[0], incident="Load", gallery=str(town / "gallery"))

@@ -29,9 +29,12 @@ with tempfile.TemporaryDirectory() as scratch:
     web_settings.configure(Options(folder=Path(scratch)))
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
-from crossfix.web import intake, jobs, lifecycle, queue, workflow  # noqa: E402
-from crossfix.web.machine import Machine  # noqa: E402
+from crossfix.web.activations import lifecycle  # noqa: E402
+from crossfix.web.jobs import runner as jobs  # noqa: E402
+from crossfix.web.jobs.inference import Machine  # noqa: E402
 from crossfix.web.models import Role, User  # noqa: E402
+from crossfix.web.workflow import decisions as workflow  # noqa: E402
+from crossfix.web.workflow import intake, queue  # noqa: E402
 
 HERE = Position(lat=26.45, lon=-81.95)
 PASSWORD = "river-bank-42"

@@ -6,7 +6,8 @@ from axes.models import AccessAttempt
 from django.urls import reverse
 from django.utils import timezone
 
-from crossfix.web import accounts, urls
+from crossfix.web import urls
+from crossfix.web.accounts import people as accounts
 from crossfix.web.models import Role, Token, User
 
 VISITORS = None, "vera", "ana", "ada"

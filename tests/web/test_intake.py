@@ -6,9 +6,13 @@ from django.core.files.uploadedfile import SimpleUploadedFile
 from PIL import ExifTags, Image
 
 from crossfix.errors import ModelError
-from crossfix.web import accounts, intake, jobs, lifecycle, pictures
-from crossfix.web.machine import Machine
+from crossfix.web.accounts import people as accounts
+from crossfix.web.activations import lifecycle
+from crossfix.web.jobs import runner as jobs
+from crossfix.web.jobs.inference import Machine
 from crossfix.web.models import Job, Lane, Photo, State
+from crossfix.web.publishing import pictures
+from crossfix.web.workflow import intake
 
 
 @pytest.fixture

@@ -16,8 +16,10 @@ from crossfix.archive.store import read_archive
 from crossfix.geo import Position
 from crossfix.report.longitudinal.study import choose
 from crossfix.sources.triplets import read_triplets
-from crossfix.web import lifecycle, pictures, workflow
+from crossfix.web.activations import lifecycle
 from crossfix.web.models import Photo
+from crossfix.web.publishing import pictures
+from crossfix.web.workflow import decisions as workflow
 
 NASTY = '=cmd|"/c" <script>alert(1)</script> ]]> & \x0b é'
 WORLD = {"box": "-180,-90,180,90"}

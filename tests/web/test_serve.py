@@ -19,7 +19,7 @@ from crossfix.choices import TRIAGE_MODEL
 from crossfix.errors import CrossfixError
 from crossfix.triage import Triage
 from crossfix.web import demo, folder
-from crossfix.web.machine import Machine
+from crossfix.web.jobs.inference import Machine
 from crossfix.web.models import Photo, State, User
 from crossfix.web.options import Options
 from crossfix.web.server import check_database

@@ -8,9 +8,11 @@ from django.utils import timezone
 
 from crossfix.errors import ConflictError
 from crossfix.geo import Position
-from crossfix.web import lifecycle, queue, workflow
+from crossfix.web.activations import lifecycle
 from crossfix.web.models import Activation, Lane, Origin, Photo, State
-from crossfix.web.views import queues
+from crossfix.web.workflow import decisions as workflow
+from crossfix.web.workflow import lists as queues
+from crossfix.web.workflow import queue
 
 RECORD = {"position": "26.45, -81.95", "precision": "Exact", "lifeline": "Energy"}
 

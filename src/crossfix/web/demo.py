@@ -18,9 +18,14 @@ from crossfix.files import write_text
 from crossfix.geo import Position
 from crossfix.geo.area import Area
 from crossfix.locate.confidence import RIGHT_WITHIN
-from crossfix.web import accounts, forms, intake, jobs, lifecycle, queue, workflow
-from crossfix.web.machine import Machine
+from crossfix.web import forms
+from crossfix.web.accounts import people as accounts
+from crossfix.web.activations import lifecycle
+from crossfix.web.jobs import runner as jobs
+from crossfix.web.jobs.inference import Machine
 from crossfix.web.models import Activation, Photo, Role, State, User
+from crossfix.web.workflow import decisions as workflow
+from crossfix.web.workflow import intake, queue
 from crossfix.work import log
 
 PLACES = 36

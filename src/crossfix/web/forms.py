@@ -14,10 +14,10 @@ from crossfix import fema
 from crossfix.errors import CrossfixError
 from crossfix.geo import Position, parse_position
 from crossfix.geo.area import Area, Box
-from crossfix.web import workflow
-from crossfix.web.galleries import open_gallery
-from crossfix.web.ledger import LIFELINES
+from crossfix.web.activations.galleries import open_gallery
 from crossfix.web.models import Lane, Role, State, User
+from crossfix.web.publishing.ledger import LIFELINES
+from crossfix.web.workflow import decisions as workflow
 
 MOST_BLURS = 50
 MOST_OUTLINE_POINTS = 50_000

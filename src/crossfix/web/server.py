@@ -14,7 +14,8 @@ from filelock import FileLock, Timeout
 from waitress.server import create_server
 
 from crossfix.errors import CrossfixError
-from crossfix.web import folder, worker
+from crossfix.web import folder
+from crossfix.web.jobs import worker
 from crossfix.web.options import LOOPBACK, Options
 from crossfix.web.settings import configure
 from crossfix.work import log
@@ -41,7 +42,8 @@ def run(options: Options) -> None:
             raise CrossfixError(f"{options.folder} is being served already: stop that.") from None
         server = listen(options)
         _migrate()
-        from crossfix.web import accounts, demo
+        from crossfix.web import demo
+        from crossfix.web.accounts import people as accounts
 
         if options.demo:
             demo.fill(options.folder)
@@ -60,13 +62,13 @@ def password_link(options: Options, name: str) -> str:
         raise CrossfixError(f"{options.folder} is not a data folder: name the one that you serve.")
     _prepare(options)
     _migrate()
-    from crossfix.web import accounts
+    from crossfix.web.accounts import people as accounts
 
     return _address(options, options.port) + accounts.recovery_link(name)
 
 
 def listen(options: Options) -> Any:
-    from crossfix.web.intake import MOST_BYTES
+    from crossfix.web.workflow.intake import MOST_BYTES
 
     behind_tls: dict[str, Any] = {
         "url_scheme": "https",

@@ -30,7 +30,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
-    "crossfix.web.access.headers",
+    "crossfix.web.accounts.access.headers",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -57,7 +57,7 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [("report", _REPORT)]
 WHITENOISE_USE_FINDERS = True
 MESSAGE_STORAGE = "django.contrib.messages.storage.cookie.CookieStorage"
-CSRF_FAILURE_VIEW = "crossfix.web.access.stale_form"
+CSRF_FAILURE_VIEW = "crossfix.web.accounts.access.stale_form"
 
 AUTH_USER_MODEL = "web.User"
 AUTHENTICATION_BACKENDS = [
@@ -78,8 +78,8 @@ LOGIN_REDIRECT_URL = "home"
 AXES_FAILURE_LIMIT = 5
 AXES_COOLOFF_TIME = timedelta(minutes=15)
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
-AXES_LOCKOUT_CALLABLE = "crossfix.web.access.locked_out"
-AXES_USERNAME_CALLABLE = "crossfix.web.access.name_tried"
+AXES_LOCKOUT_CALLABLE = "crossfix.web.accounts.access.locked_out"
+AXES_USERNAME_CALLABLE = "crossfix.web.accounts.access.name_tried"
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_ENABLE_ADMIN = False

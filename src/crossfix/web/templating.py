@@ -10,7 +10,9 @@ from django.utils.html import json_script
 from jinja2 import Environment, StrictUndefined
 
 from crossfix import fema
-from crossfix.web import access, ledger, models
+from crossfix.web import models
+from crossfix.web.accounts import access
+from crossfix.web.publishing import ledger
 
 
 def environment(**options: Any) -> Environment:

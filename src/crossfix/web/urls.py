@@ -5,19 +5,16 @@ Views that are open to `ANYONE` show only what is published: see `access.viewabl
 
 from django.urls import URLPattern, path
 
-from crossfix.web import access
-from crossfix.web.access import ANYONE, View, guarded
+from crossfix.web.accounts import access
+from crossfix.web.accounts import views as accounts
+from crossfix.web.accounts.access import ANYONE, View, guarded
+from crossfix.web.activations import views as activations
 from crossfix.web.models import Role
-from crossfix.web.views import (
-    accounts,
-    activations,
-    api,
-    decisions,
-    files,
-    queues,
-    situation,
-    workspace,
-)
+from crossfix.web.publishing import dashboard as situation
+from crossfix.web.publishing import downloads as files
+from crossfix.web.workflow import actions as decisions
+from crossfix.web.workflow import api, workspace
+from crossfix.web.workflow import lists as queues
 
 VIEWER, VOLUNTEER, ADMIN = Role
 A, P = "activations/<int:pk>", "photos/<int:pk>"

@@ -18,11 +18,12 @@ from django.utils.cache import get_conditional_response
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
 
-from crossfix.web import access, exports, pictures, records
-from crossfix.web.access import ANYONE, role_of, viewable
-from crossfix.web.galleries import open_gallery
+from crossfix.web.accounts import access
+from crossfix.web.accounts.access import ANYONE, role_of, viewable
+from crossfix.web.activations.galleries import open_gallery
 from crossfix.web.models import Activation, Photo, Role, State
-from crossfix.web.views.common import find_photo, site
+from crossfix.web.pages import find_photo, site
+from crossfix.web.publishing import exports, pictures, records
 
 _TYPES = {
     "geojson": "application/geo+json",

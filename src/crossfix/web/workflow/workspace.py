@@ -12,13 +12,15 @@ from django.template.loader import render_to_string
 from crossfix.errors import GalleryError
 from crossfix.gallery.imagery import VIEW_FOV
 from crossfix.gallery.store import Kind as Imagery
-from crossfix.web import candidates, forms, workflow
-from crossfix.web.access import Request
-from crossfix.web.changes import Kind, allowed
-from crossfix.web.galleries import open_gallery
+from crossfix.web import forms
+from crossfix.web.accounts.access import Request
+from crossfix.web.activations.galleries import open_gallery
+from crossfix.web.jobs import candidates
 from crossfix.web.models import Activation, Job, Photo, Role
-from crossfix.web.views.common import find_photo, map_setup
-from crossfix.web.views.files import may_see, source_link
+from crossfix.web.pages import find_photo, map_setup
+from crossfix.web.publishing.downloads import may_see, source_link
+from crossfix.web.workflow import decisions as workflow
+from crossfix.web.workflow.changes import Kind, allowed
 
 _HISTORY = 50
 _IMAGERY: tuple[Imagery, ...] = "street", "aerial"

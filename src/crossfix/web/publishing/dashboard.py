@@ -11,13 +11,14 @@ from django.shortcuts import render
 
 from crossfix.api.gallery import Gallery
 from crossfix.geo.area import Box
-from crossfix.web import forms, ledger, summaries
-from crossfix.web.access import viewable
-from crossfix.web.galleries import open_gallery
-from crossfix.web.ledger import Rows
+from crossfix.web import forms
+from crossfix.web.accounts.access import viewable
+from crossfix.web.activations.galleries import open_gallery
 from crossfix.web.models import Photo, State
-from crossfix.web.views.common import map_setup, site
-from crossfix.web.views.files import published
+from crossfix.web.pages import map_setup, site
+from crossfix.web.publishing import ledger, summaries
+from crossfix.web.publishing.downloads import published
+from crossfix.web.publishing.ledger import Rows
 
 _CARDS = 8
 _COVERAGE_CELLS = 1500

@@ -7,9 +7,9 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from crossfix.errors import ConflictError
-from crossfix.web import pictures
-from crossfix.web.changes import Kind, rank
 from crossfix.web.models import Activation, Job, Lane, Photo, State, User
+from crossfix.web.publishing import pictures
+from crossfix.web.workflow.changes import Kind, rank
 
 
 @transaction.atomic

@@ -9,8 +9,8 @@ import numpy as np
 
 from crossfix.geo.area import Box
 from crossfix.locate.results import Verdict
-from crossfix.web.ledger import CODES, Rows
 from crossfix.web.models import Origin, State
+from crossfix.web.publishing.ledger import CODES, Rows
 
 _CELLS = 14  # the most across a map
 _BARS = 48

@@ -3,10 +3,11 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from crossfix.web import forms, intake, ledger, queue
-from crossfix.web.access import Request
+from crossfix.web import forms
+from crossfix.web.accounts.access import Request
 from crossfix.web.models import Activation, State
-from crossfix.web.views import api
+from crossfix.web.publishing import ledger
+from crossfix.web.workflow import api, intake, queue
 
 PAGE = 24
 

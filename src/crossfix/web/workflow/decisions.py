@@ -6,10 +6,10 @@ from django.db import transaction
 
 from crossfix.errors import ConflictError, CrossfixError
 from crossfix.geo import Position
-from crossfix.web import lifecycle
-from crossfix.web.changes import Kind, change, conflict
+from crossfix.web.activations import lifecycle
 from crossfix.web.models import Job, Lane, Origin, Photo, State, User
-from crossfix.web.queue import FREE
+from crossfix.web.workflow.changes import Kind, change, conflict
+from crossfix.web.workflow.queue import FREE
 
 NOT_LOCATABLE = "Not locatable"
 ASIDE_REASONS = (NOT_LOCATABLE, "Not relevant", "Duplicate")

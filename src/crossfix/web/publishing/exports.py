@@ -17,9 +17,11 @@ from crossfix.api.gallery import Gallery
 from crossfix.errors import ArchiveError, GalleryError
 from crossfix.gallery.store import Kind, Reference
 from crossfix.tables import write_table
-from crossfix.web import candidates, ledger, pictures, records, summaries, workflow
-from crossfix.web.galleries import open_gallery
+from crossfix.web.activations.galleries import open_gallery
+from crossfix.web.jobs import candidates
 from crossfix.web.models import Activation, Photo, State
+from crossfix.web.publishing import ledger, pictures, records, summaries
+from crossfix.web.workflow import decisions as workflow
 
 _STATUS = {State.APPROVED: "approved", State.REJECTED: "rejected"}
 _FOR_TRAINING = ("Exact", "Street")

@@ -15,9 +15,10 @@ from crossfix.geo.area import Area
 from crossfix.images.borders import content_box
 from crossfix.images.read import read_image
 from crossfix.locate.results import Result
-from crossfix.web import candidates, pictures
-from crossfix.web.galleries import open_gallery
+from crossfix.web.activations.galleries import open_gallery
+from crossfix.web.jobs import candidates
 from crossfix.web.models import Activation, Photo, Search
+from crossfix.web.publishing import pictures
 from crossfix.work import log
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from django.urls import reverse
 
 from crossfix.geo.area import Box
-from crossfix.web.access import role_of
+from crossfix.web.accounts.access import role_of
 from crossfix.web.models import Activation, Photo, Role
 
 

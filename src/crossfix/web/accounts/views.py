@@ -12,10 +12,11 @@ from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from crossfix.web import accounts, forms
-from crossfix.web.access import Request
+from crossfix.web import forms
+from crossfix.web.accounts import people as accounts
+from crossfix.web.accounts.access import Request
 from crossfix.web.models import User
-from crossfix.web.views.common import site
+from crossfix.web.pages import site
 
 
 class _SignIn(AuthenticationForm):

@@ -14,9 +14,9 @@ from django.db.models import F
 
 from crossfix.errors import ConflictError, CrossfixError
 from crossfix.locate.results import Verdict
-from crossfix.web.changes import Kind, change, turn
-from crossfix.web.machine import Machine
+from crossfix.web.jobs.inference import Machine
 from crossfix.web.models import Job, Lane, Photo, Search, State
+from crossfix.web.workflow.changes import Kind, change, turn
 from crossfix.work import log
 
 ATTEMPTS = 3

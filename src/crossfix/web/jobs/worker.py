@@ -25,7 +25,7 @@ _RESTART_AFTER = 2
 
 def keep_running(options: Options) -> None:
     while True:
-        command = [sys.executable, "-P", "-m", "crossfix.web.worker"]
+        command = [sys.executable, "-P", "-m", "crossfix.web.jobs.worker"]
         with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
             assert worker.stdin
             worker.stdin.write(options.model_dump_json().encode() + b"\n")
@@ -57,8 +57,8 @@ def _follow_server() -> None:
 def _work(kinds: Collection[int], watched: bool) -> None:
     from django.db import OperationalError, connection
 
-    from crossfix.web import jobs
-    from crossfix.web.machine import Machine
+    from crossfix.web.jobs import runner as jobs
+    from crossfix.web.jobs.inference import Machine
 
     machine = Machine()
     while True:

@@ -6,8 +6,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from crossfix.errors import ConflictError
-from crossfix.web.changes import Kind, change, turn
 from crossfix.web.models import Activation, Photo, State, User
+from crossfix.web.workflow.changes import Kind, change, turn
 
 HOLD = timedelta(minutes=15)
 FREE = {"holder": None, "held_until": None}

@@ -5,11 +5,13 @@ from typing import Any
 from django.http import HttpResponse, JsonResponse
 from django.shortcuts import get_object_or_404
 
-from crossfix.web import forms, intake, records
-from crossfix.web.access import Request
+from crossfix.web import forms
+from crossfix.web.accounts.access import Request
 from crossfix.web.models import Activation, Photo
-from crossfix.web.views.common import find_photo
-from crossfix.web.views.files import source_link
+from crossfix.web.pages import find_photo
+from crossfix.web.publishing import records
+from crossfix.web.publishing.downloads import source_link
+from crossfix.web.workflow import intake
 
 PAGE = 100
 

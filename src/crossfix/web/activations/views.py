@@ -6,10 +6,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from crossfix.errors import CrossfixError
-from crossfix.web import forms, ledger, lifecycle, summaries
-from crossfix.web.access import ANYONE, Request, role_of
+from crossfix.web import forms
+from crossfix.web.accounts.access import ANYONE, Request, role_of
+from crossfix.web.activations import lifecycle
 from crossfix.web.models import Activation
-from crossfix.web.views.common import map_setup
+from crossfix.web.pages import map_setup
+from crossfix.web.publishing import ledger, summaries
 
 
 def home(request: HttpRequest) -> HttpResponse:

@@ -7,9 +7,9 @@ from typing import Any
 from crossfix.errors import ConflictError, ImageError
 from crossfix.images.exif import camera_position
 from crossfix.images.read import open_image, read_image
-from crossfix.web import pictures
-from crossfix.web.changes import Kind, turn
 from crossfix.web.models import Activation, Job, Photo, User
+from crossfix.web.publishing import pictures
+from crossfix.web.workflow.changes import Kind, turn
 
 MOST_BYTES = 50_000_000
 MOST_PIXELS = 64_000_000  # of formats that, unlike JPEG, cannot be decoded at a reduced size

@@ -6,12 +6,14 @@ from django.shortcuts import get_object_or_404, redirect
 from django.urls import reverse
 
 from crossfix.errors import ConflictError
-from crossfix.web import forms, queue, workflow
-from crossfix.web.access import Request
-from crossfix.web.changes import conflict
+from crossfix.web import forms
+from crossfix.web.accounts.access import Request
 from crossfix.web.forms import cleaned
 from crossfix.web.models import Activation, Photo, State
-from crossfix.web.views.common import find_photo
+from crossfix.web.pages import find_photo
+from crossfix.web.workflow import decisions as workflow
+from crossfix.web.workflow import queue
+from crossfix.web.workflow.changes import conflict
 
 
 def take_next(request: Request, pk: int) -> HttpResponse:

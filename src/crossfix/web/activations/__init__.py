@@ -1,0 +1,1 @@
+"""Activations: their settings, their gallery, closing and purging."""

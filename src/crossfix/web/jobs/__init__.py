@@ -1,0 +1,1 @@
+"""Background work: triage, searches and the judge."""

@@ -1,0 +1,1 @@
+"""What leaves the app: images, the map, the feed and the exports."""

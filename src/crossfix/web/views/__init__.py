@@ -1,1 +1,0 @@
-"""A module for each stage of an activation. `urls` says who may call each view."""

@@ -1,0 +1,1 @@
+"""A photo's way from its upload, through the queue and the workspace, to approval."""
