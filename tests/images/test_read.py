@@ -134,9 +134,47 @@ def test_a_missing_file_is_named(tmp_path):
         read_image(tmp_path / "gone.jpg")
 
 
-def test_find_images(tmp_path):
-    for name in ["b.JPG", "a/c.heic", "._b.JPG", ".cache/d.png", "notes.txt", "download"]:
+def test_a_folder_lists_every_file_but_litter_and_sidecars(tmp_path):
+    listed = ["a/c.heic", "b.JPG", "clip.mp4", "notes.txt", "orphan.xmp", "raw.dng"]
+    unlisted = ["._b.JPG", ".cache/d.png", "Thumbs.db", "__MACOSX/b.JPG", "b.xmp", "a/c.heic.xmp"]
+    for name in [*listed, *unlisted, "download"]:
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     found = find_images([tmp_path / "download", tmp_path, tmp_path / "a/../b.JPG"])
-    assert found == [tmp_path / name for name in ["download", "a/c.heic", "b.JPG"]]
+    assert found == [tmp_path / name for name in ["download", *listed]]
+
+
+def test_links_to_folders_are_followed_once(tmp_path):
+    for name in "photos", "card":
+        (tmp_path / name).mkdir()
+    (tmp_path / "card" / "a.jpg").touch()
+    (tmp_path / "photos" / "card").symlink_to(tmp_path / "card")
+    (tmp_path / "card" / "back").symlink_to(tmp_path / "photos")
+    assert find_images([tmp_path / "photos"]) == [tmp_path / "photos" / "card" / "a.jpg"]
+
+
+def noisy_jpeg(**options):
+    noise = np.random.default_rng(0).integers(0, 256, (64, 96, 3), np.uint8)
+    return encoded(Image.fromarray(noise), "JPEG", **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}])
+def test_a_jpeg_may_lack_its_end_marker_but_no_pixel(options):
+    whole = noisy_jpeg(**options)
+    for missing in 1, 2:
+        assert read_image(whole[:-missing]) == read_image(whole)
+    for missing in range(8, 1200, 37):
+        with pytest.raises(ImageError, match="truncated"):
+            read_image(whole[:-missing])
+
+
+def test_a_jpeg_that_ends_at_a_restart_marker_is_truncated():
+    whole = noisy_jpeg(restart_marker_rows=1)
+    with pytest.raises(ImageError, match="truncated"):
+        read_image(whole[: whole.rindex(b"\xff\xd1")])
+
+
+@pytest.mark.parametrize("tags", [{50706: b"\1\4\0\0"}, {254: 1}], ids=["DNG", "NEF"])
+def test_a_raw_files_thumbnail_is_not_taken_for_the_photo(tags):
+    with pytest.raises(ImageError, match="raw file"):
+        read_image(encoded(upright(), "TIFF", tiffinfo=tags))

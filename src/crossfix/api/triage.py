@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
+from PIL import Image
 from pydantic import ConfigDict, TypeAdapter
 
 from crossfix.cache import remembered
 from crossfix.choices import Runtime
 from crossfix.errors import FingerprintError, ImageError, TableError
-from crossfix.images.read import EXTENSIONS, find_images, read_bytes
+from crossfix.images.read import find_images, read_bytes
 from crossfix.tables import read_table
 from crossfix.triage import Assessment, Triage
 from crossfix.triage.fingerprint import FORMAT, fingerprint, read_photo
@@ -68,7 +69,7 @@ def triage_photos(
 
 
 def _add_earlier(source: Path, batch: Sequence[Path], reposts: Reposts[_Name]) -> None:
-    if source.is_dir() or source.suffix.lower() in EXTENSIONS:
+    if source.is_dir() or source.suffix.lower() in Image.registered_extensions():
         if not source.exists() or not (found := find_images([source])):
             raise ImageError(f"There is no earlier photo in {source}: check the path.")
         own = {file.resolve() for file in batch}  # no photo is a repost of itself

@@ -59,7 +59,7 @@ def perspective(
     # Average the panorama down to about the view's own resolution, or fine detail would alias.
     factor = max(1, round(width / math.tau / _focal(fov, size)))
     panorama = panorama.reduce(factor)
-    x = (turns + (0.5 + yaw / 360) % 1) * panorama.width - 0.5
+    x = (turns + (0.5 + float(yaw) / 360) % 1) * panorama.width - 0.5
     y = ((height / 2 - elevation * rows_per_radian) / factor - 0.5).clip(0, panorama.height - 1)
     view = cv2.remap(np.asarray(panorama), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
     return Image.fromarray(view)

@@ -14,11 +14,11 @@ from crossfix.errors import ImageError
 from crossfix.geo import Position, distance, to_xyz
 from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
+from crossfix.images.exif import parse_day
 from crossfix.images.read import find_images
 from crossfix.sources.cuts import BLANK, LEAST_VALID, jpeg, mosaic
 from crossfix.sources.local import named_position
 from crossfix.sources.picture import Picture
-from crossfix.sources.wanted import day
 from crossfix.work import log, progress
 
 if TYPE_CHECKING:
@@ -114,7 +114,7 @@ def _tiles(rasters: Sequence["Raster"], centres: Floats, metres: float) -> dict[
             position=Position(lat=lat, lon=lon),
             panorama=False,
             credit=rasters[main[index]].credit,
-            date=day(rasters[main[index]].date),
+            date=parse_day(rasters[main[index]].date),
         )
         for index, (lat, lon) in zip(usable.tolist(), centres[usable].tolist(), strict=True)
     }

@@ -19,12 +19,12 @@ from crossfix.errors import ImageError, ServiceError
 from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.http import Client, Oversized, address, origin
+from crossfix.images.exif import parse_day
 from crossfix.sources.cuts import checked, mosaic, named_day, online_tile
 from crossfix.sources.downloads import Cache, Downloads, fingerprint
 from crossfix.sources.grid import bytes_each
 from crossfix.sources.picture import Picture
 from crossfix.sources.rasters import Raster
-from crossfix.sources.wanted import day
 
 Chunk = tuple[str, int]  # a file's name or address, and a number
 
@@ -147,7 +147,7 @@ class Cog:
             metres=self._metres,
             scene=f"cog {fingerprint(self._url)} {self._ranges.sizes[_NAME]}",
             source=origin(self._url),
-            date=named_day(self._url) or day(raster.date),
+            date=named_day(self._url) or parse_day(raster.date),
             size=bytes_each(centres[at], self._metres, block, density * self._block**2),
             credit=raster.credit,
         )

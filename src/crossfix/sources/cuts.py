@@ -12,8 +12,8 @@ from crossfix.geo import Position
 from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.http import address
+from crossfix.images.exif import parse_day
 from crossfix.sources.picture import Gap, Picture
-from crossfix.sources.wanted import day
 
 if TYPE_CHECKING:
     from crossfix.sources.rasters import Raster
@@ -89,4 +89,4 @@ def online_tile(
 def named_day(url: str) -> str:
     """The date that starts a part of the path, as in NOAA's 20170924b-rgb."""
     found = re.findall(r"[/_]((?:19|20)\d\d-?\d\d-?\d\d)(?!\d)", address(url).path)
-    return day(found[-1]) if found else ""
+    return parse_day(found[-1]) if found else ""

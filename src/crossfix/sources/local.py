@@ -3,19 +3,16 @@
 import math
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
-from PIL.ExifTags import IFD, Base
 
 from crossfix.errors import CrossfixError, PositionError, TableError
 from crossfix.geo import Position
-from crossfix.images.exif import camera_heading, camera_position
-from crossfix.images.read import DAMAGE, find_images, open_image, read_bytes
+from crossfix.images.exif import read_metadata
+from crossfix.images.read import check_picture, find_images, read_bytes
 from crossfix.sources.picture import Picture
-from crossfix.sources.wanted import day
 from crossfix.tables import numbers, positions, read_table, resolve
 from crossfix.tables.dates import dates, iso
 from crossfix.work import log
@@ -93,24 +90,22 @@ def _days(table: pd.DataFrame, path: Path) -> "pd.Series[str] | str":
     return iso(found["date"]).str[:10]
 
 
-def _camera_day(path: Path) -> str:
-    with open_image(path) as image, suppress(*DAMAGE):
-        return day(image.getexif().get_ifd(IFD.Exif).get(Base.DateTimeOriginal))
-    return ""
-
-
 def _in_folder(folder: Path) -> Iterator[Picture]:
     for path in find_images([folder]):
+        name = path.relative_to(folder).as_posix()
         try:
-            position = named_position(path) or camera_position(path)
+            check_picture(path)
+            tags = read_metadata(path)
+            position = named_position(path) or tags.position
             if position is None:
                 raise PositionError("It has no GPS tags and is not named '<lat>, <lon>.jpg'.")
-            yield Picture(
-                read=partial(read_bytes, path),
-                source=path.relative_to(folder).as_posix(),
-                position=position,
-                heading=camera_heading(path),
-                date=_camera_day(path),
-            )
         except CrossfixError as error:
-            log.warning("%s skipped: %s", path.name, error)
+            log.warning("%s skipped: %s", name, error)
+            continue
+        yield Picture(
+            read=partial(read_bytes, path),
+            source=name,
+            position=position,
+            heading=tags.heading,
+            date=tags.date,
+        )

@@ -13,11 +13,11 @@ import httpx
 from crossfix.errors import ServiceError
 from crossfix.geo.area import Box
 from crossfix.http import Busy, Client, Refused
+from crossfix.images.exif import parse_day
 from crossfix.sources.downloads import MAX_IMAGE_BYTES, document, followed, image, inside, records
 from crossfix.sources.listing import TooMany, heading, point
 from crossfix.sources.picture import Gap
 from crossfix.sources.thinning import Shot
-from crossfix.sources.wanted import day
 
 LIMIT = 2000  # images in a reply
 
@@ -99,7 +99,7 @@ def _shot(record: Any) -> Shot | None:
         return None
     date = ""
     with suppress(TypeError, ValueError, OverflowError, OSError):
-        date = day(datetime.fromtimestamp(int(field("captured_at")) / 1000, UTC))
+        date = parse_day(datetime.fromtimestamp(int(field("captured_at")) / 1000, UTC))
     creator = field("creator", "username")
     return Shot(
         id=str(field("id")),

@@ -21,12 +21,12 @@ from crossfix.errors import ServiceError
 from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.http import Busy, Client, Refused, shown
+from crossfix.images.exif import parse_day
 from crossfix.sources.cogs import Chunk, Ranges, RemoteRaster
 from crossfix.sources.cuts import checked, mosaic, online_tile
 from crossfix.sources.downloads import Cache, Downloads, document, followed, inside, records, sample
 from crossfix.sources.grid import DEGREE, bytes_each
 from crossfix.sources.picture import Picture
-from crossfix.sources.wanted import day
 from crossfix.work import in_threads, progress
 
 _CELL = 0.25  # degrees in one search
@@ -185,7 +185,7 @@ def _scene(item: Any, base: str) -> _Scene | None:
     field, href = partial(inside, item, "properties"), inside(item, "assets", "image", "href")
     with suppress(KeyError, TypeError, ValueError, AttributeError, shapely.errors.ShapelyError):
         outline = shape(item["geometry"]) if item.get("geometry") else shapely.box(*item["bbox"])
-        date = day(field("datetime")) or str(int(field("naip:year")))
+        date = parse_day(field("datetime")) or str(int(field("naip:year")))
         page = f"{shown(base)}/api/stac/v1/collections/naip/items/{quote(item['id'], safe='')}"
         if href:
             return _Scene(date, item["id"], href, page, float(field("gsd") or 0.6), outline)

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 from crossfix.geo.area import Box
 from crossfix.http import Client, address, shown
+from crossfix.images.exif import parse_day
 from crossfix.sources.downloads import MAX_IMAGE_BYTES, document, followed, image, inside, records
 from crossfix.sources.listing import heading, point
 from crossfix.sources.thinning import Shot
-from crossfix.sources.wanted import day
 
 LIMIT = 1000  # images in a reply, of about 8 KB each
 
@@ -57,7 +57,7 @@ def _shot(record: Any) -> Shot | None:
         lon=at.lon,
         heading=heading(field("view:azimuth")),
         panorama=field("pers:interior_orientation", "field_of_view") == 360,
-        date=day(field("datetime")),
+        date=parse_day(field("datetime")),
         credit=f"{producer}, Panoramax" if producer else "Panoramax",
         licence=str(field("license") or ""),
         link=str(link),

@@ -10,7 +10,7 @@ from scipy.spatial import cKDTree
 
 from crossfix.arrays import Floats, Ints
 from crossfix.errors import PositionError, TableError
-from crossfix.images.read import find_images
+from crossfix.images.read import find_images, has_picture_extension
 from crossfix.sources.local import headings, located_rows, named_position
 from crossfix.tables import numbers, read_table, resolve, sheet_names
 from crossfix.work import log
@@ -120,7 +120,7 @@ def _named_files(folder: Path | None) -> tuple[list[Path], Floats]:
     files, places = [], []
     for file in find_images([folder] if folder else []):
         try:
-            if (named := named_position(file)) is None:
+            if (named := named_position(file)) is None or not has_picture_extension(file):
                 raise PositionError("It is not named '<lat>, <lon>.jpg'.")
         except PositionError as error:
             log.warning("%s skipped: %s", file, error)

@@ -1,12 +1,12 @@
 """Which imagery to take from a source."""
 
-import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from crossfix.errors import PositionError
 from crossfix.geo.area import Area
+from crossfix.images.exif import parse_day
 
 SPACING = 10.0  # metres between the images taken from a service
 MAX_PICTURES = 2_000_000  # from one source
@@ -33,13 +33,4 @@ class Wanted:
     @property
     def limit(self) -> str:
         """`before` as it compares with a picture's date, or ""."""
-        return day(self.before)
-
-
-def day(stamp: object) -> str:
-    """The YYYY-MM-DD that a time stamp starts with, or "". A clock that was never set says 1970."""
-    found = re.match(r"(\d{4})[-:]?(\d\d)[-:]?(\d\d)", str(stamp))
-    try:
-        return str(date(*map(int, found.groups()))) if found and found[1] != "1970" else ""
-    except ValueError:
-        return ""
+        return parse_day(self.before)
