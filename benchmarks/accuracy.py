@@ -8,15 +8,15 @@ import argparse
 import london
 import numpy as np
 import pandas as pd
+from crossfix.locate.batch import batch_offsets
+from crossfix.locate.photo import Photo
 
 from crossfix import Gallery
 from crossfix.evaluation.rates import Rate
 from crossfix.evaluation.scoring import Evaluation
 from crossfix.geo import metres, to_xyz
-from crossfix.locate.batch import batch_offsets
 from crossfix.locate.candidates import rated_places
 from crossfix.locate.confidence import verdict
-from crossfix.locate.photo import Photo
 from crossfix.work import each
 
 parser = argparse.ArgumentParser()

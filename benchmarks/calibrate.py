@@ -9,11 +9,11 @@ from pathlib import Path
 
 import london
 import numpy as np
+from crossfix.locate.photo import Photo
 
 from crossfix import Gallery
 from crossfix.geo import metres, to_xyz
 from crossfix.locate.confidence import LIKELY, RIGHT_WITHIN, Calibration, clues
-from crossfix.locate.photo import Photo
 from crossfix.locate.places import best_places
 from crossfix.work import each
 

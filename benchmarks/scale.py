@@ -14,6 +14,7 @@ from pathlib import Path
 import london
 import numpy as np
 from commands import CROSSFIX, measured
+from crossfix.locate.photo import Photo
 
 from crossfix import Gallery
 from crossfix.arrays import best, unit
@@ -23,7 +24,6 @@ from crossfix.gallery.store import View
 from crossfix.geo import from_xyz, metres, to_xyz
 from crossfix.locate.candidates import rated_places
 from crossfix.locate.confidence import LIKELY
-from crossfix.locate.photo import Photo
 from crossfix.work import each
 
 COPIES = 594

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import inspect
 import re
+import typing
 from pathlib import Path
 
 import typer.main
@@ -48,10 +49,12 @@ def python_page():
     ]
     for name in sorted(crossfix.__all__, key=lambda name: (name.islower(), name)):
         thing = getattr(crossfix, name)
-        if inspect.isclass(thing):
+        if not callable(thing) or typing.get_origin(thing):
+            sections += [f"## {name}", f"`{name} = {thing}`".replace("typing.", "")]
+        elif inspect.isclass(thing):
             sections += [f"## {name}", *_class(thing)]
         else:
-            sections += [f"## {name}", f"`{_call(thing)}`", inspect.getdoc(thing)]
+            sections += [f"## {name}", f"`{_call(thing)}`", _described(thing)]
     return "\n\n".join(filter(None, sections)) + "\n"
 
 
@@ -68,22 +71,29 @@ def _class(kind):
     if fields := [f"`{name}`" for name in fields if name[0] != "_"]:
         yield f"Attributes: {', '.join(fields)}."
     methods = (getattr(kind, name) for name in vars(kind) if name[0] != "_")
-    yield "\n".join(
-        f"- `{_call(method)}` {' '.join((method.__doc__ or '').split())}".rstrip()
-        for method in methods
-        if inspect.isfunction(method) or inspect.ismethod(method)
-    )
+    for method in methods:
+        if inspect.isfunction(method) or inspect.ismethod(method):
+            yield from (f"`{kind.__name__}.{_call(method)}`", _described(method))
+
+
+def _described(function):
+    """Turn a docstring into Markdown, with the entries under Args, Returns and Raises as lists."""
+    text = re.sub(r"\n {8}", " ", inspect.getdoc(function) or "")
+    text = re.sub(r"(?m)^Returns:\n +", "Returns: ", text).replace("Args:\n", "")
+    return re.sub(r"(?m)^ {4}(\S+):", r"- `\1`:", text)
 
 
 def _call(function):
-    """Its signature, with the type of the result alone."""
+    """Write its signature, with the type of the result alone."""
     signature = inspect.signature(function)
     given = [
-        one.replace(
-            annotation=one.empty,
-            default=one.default.value if isinstance(one.default, enum.Enum) else one.default,
+        parameter.replace(
+            annotation=parameter.empty,
+            default=parameter.default.value
+            if isinstance(parameter.default, enum.Enum)
+            else parameter.default,
         )
-        for name, one in signature.parameters.items()
+        for name, parameter in signature.parameters.items()
         if name != "self"
     ]
     result = signature.return_annotation

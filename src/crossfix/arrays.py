@@ -1,4 +1,4 @@
-"""Array types and the few operations that every stage needs."""
+"""Array types, and the few array operations that several packages need."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,28 +19,28 @@ def unit(vectors: Floats) -> Floats:
     return scaled
 
 
-def cluster(vectors: Floats, count: int) -> Floats:
-    """The centres that k-means finds. The same vectors always give the same."""
+def kmeans(vectors: Floats, count: int) -> Floats:
+    """Find `count` cluster centres. The same vectors always give the same centres."""
     import faiss
 
-    kmeans = faiss.Kmeans(vectors.shape[1], count, niter=10, min_points_per_centroid=1)
-    kmeans.train(vectors)
-    return np.asarray(kmeans.centroids)
+    clustering = faiss.Kmeans(vectors.shape[1], count, niter=10, min_points_per_centroid=1)
+    clustering.train(vectors)
+    return np.asarray(clustering.centroids)
 
 
 def memberships(vectors: Floats, centres: Floats) -> Floats:
-    """For each vector a row of zeros, with a one at its nearest centre."""
+    """Assign each vector to its nearest centre, as a one-hot row."""
     nearest = (vectors @ centres.T - (centres**2).sum(axis=1) / 2).argmax(axis=1)
     return np.asarray(np.eye(len(centres), dtype=np.float32)[nearest])
 
 
 def spread(count: int, most: int) -> Ints:
-    """At most `most` indexes, evenly spaced from 0 to `count` - 1."""
+    """Choose at most `most` indexes, evenly spaced from 0 to `count` - 1."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def best(scores: Floats, count: int) -> Ints:
-    """Indexes of the `count` highest scores on the last axis, highest first."""
+    """Give the indexes of the `count` highest scores on the last axis, highest first."""
     width = scores.shape[-1]
     count = min(count, width)
     if scores.ndim == 2 and len(scores) > 1 and scores.size > 2**22:  # keep temporaries small

@@ -27,7 +27,10 @@ def remembered(
     make: Callable[[], Value],
     keep: Callable[[Value], bool] = lambda _: True,
 ) -> Value:
-    """`depends_on` is known by its repr. A damaged entry is made again."""
+    """Give the cached value for `depends_on`, or make it and cache it if `keep` accepts it.
+
+    The key is a hash of the repr of `depends_on`. A damaged entry is made again.
+    """
     key = hashlib.sha256(repr(depends_on).encode()).hexdigest()
     path = cache_folder() / "results" / key[:2] / f"{key}.json"
     with suppress(OSError, ValueError):

@@ -1,4 +1,4 @@
-"""Long jobs: spread over the cores, with progress on standard error."""
+"""Run long jobs on all cores, and report their progress."""
 
 import os
 import time
@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
 from logging import getLogger
 from typing import TypeVar
 
@@ -19,19 +21,40 @@ log = getLogger("crossfix")
 _LOG_EVERY = 15  # seconds between lines of progress where there is no terminal to draw a bar on
 
 
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+@dataclass(frozen=True)
+class Progress:
+    """How far one step of a long job has come."""
+
+    task: str  # such as "Street images" or "Locating"
+    done: int
+    total: int
 
 
-def each(job: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterator[Outcome]:
-    """`job` of every item, in order. One item a core, and only a few results held at a time."""
-    outcomes = on_cores(job, items)
-    return progress(outcomes, len(items), label) if len(items) > 1 else outcomes
+_callback: ContextVar[Callable[[Progress], object] | None] = ContextVar("progress", default=None)
+
+
+@contextmanager
+def report_progress(callback: Callable[[Progress], object]) -> Iterator[None]:
+    """Send the progress of the jobs in a `with` block to a callback, not to standard error.
+
+    Args:
+        callback: Called in the same thread after each item of each step. An exception that it
+            raises stops the job, which can then be resumed like any interrupted job.
+    """
+    token = _callback.set(callback)
+    try:
+        yield
+    finally:
+        _callback.reset(token)
 
 
 def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+    """Yield the items, and report how many are done to the callback, a terminal or the log."""
+    if callback := _callback.get():
+        for done, item in enumerate(items, start=1):
+            yield item
+            callback(Progress(label, done, total))
+        return
     from rich.console import Console
     from rich.progress import track
 
@@ -47,14 +70,28 @@ def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
             logged = time.monotonic()
 
 
+def cores() -> int:
+    """Count the cores that this process may use."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+def each(job: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterator[Outcome]:
+    """Do as `on_cores` does, and report progress under `label` if there are several items."""
+    outcomes = on_cores(job, items)
+    return progress(outcomes, len(items), label) if len(items) > 1 else outcomes
+
+
 def on_cores(job: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+    """Map `job` over the items with one thread for each core, and yield the results in order."""
     with one_core_each():
         yield from in_threads(job, items, cores(), ahead=4 * cores())
 
 
 @contextmanager
 def one_core_each() -> Iterator[None]:
-    """Each thread sums on one core, so threads do not fight, and no bit depends on the batch."""
+    """Limit BLAS to one thread, so that workers do not compete and results are reproducible."""
     with threadpool_limits(1, user_api="blas"):
         yield
 
@@ -62,7 +99,7 @@ def one_core_each() -> Iterator[None]:
 def in_threads(
     job: Callable[[Item], Outcome], items: Iterable[Item], threads: int, *, ahead: int
 ) -> Generator[Outcome, None, None]:
-    """`job` of every item, in order, at most `ahead` items before the one that is asked for."""
+    """Map `job` over the items in order, working at most `ahead` items ahead of the reader."""
     running: deque[Future[Outcome]] = deque()
     pool = ThreadPoolExecutor(threads)
     try:

@@ -10,10 +10,10 @@ import psutil
 import ray
 
 from crossfix import Gallery
-from crossfix.gallery import cluster, encode
+from crossfix.gallery import indexing, ray_workers
 
 folder, street, model, scratch = sys.argv[1:]
-encode.VIEWS_FOR_CODEBOOK, cluster._TASK = 8, 2
+indexing.VIEWS_FOR_COMPRESSOR, ray_workers._TASK = 8, 2
 
 
 def kill_a_busy_worker():

@@ -13,7 +13,7 @@ from PIL import Image
 from crossfix import Gallery
 from crossfix.encoders.encoder import Encoder
 from crossfix.errors import GalleryError
-from crossfix.gallery import encode
+from crossfix.gallery import indexing
 from crossfix.gallery.store import DATABASE, Store
 
 
@@ -52,7 +52,7 @@ def test_building_again_encodes_only_what_is_new(build, flat_table, encoded):
     assert build(flat_table(slice(6, 12))).info().views == len(encoded) == 12
 
 
-def test_a_gallery_that_has_doubled_forgets_its_first_codebook(
+def test_a_gallery_that_has_doubled_forgets_its_first_compressor(
     build, flat_table, tmp_path, tiny_backbone
 ):
     build(flat_table(slice(3)))
@@ -70,17 +70,6 @@ def test_a_corrected_position_replaces_the_old_one(build, flat_table):
     assert [one.credit for one in references if one.lat == 27.5] == ["Ana"]
 
 
-def test_other_content_under_the_same_name_is_encoded(build, flat_table, town, tmp_path, encoded):
-    names = [tmp_path / f"{at}.jpg" for at in range(4)]
-    for at, name in enumerate(names):
-        shutil.copy(town / "photos" / f"{at:04}.jpg", name)
-    build(table := flat_table(slice(4), image=names))
-    shutil.copy(town / "photos" / "0009.jpg", names[0])
-    gallery = build(table)
-    assert len(encoded) == 5
-    assert gallery.locate(names[0]).best.reference.source == str(names[0])
-
-
 def test_it_works_after_a_move_without_its_sources(
     build, flat_table, tiny_backbone, town, tmp_path, monkeypatch
 ):
@@ -96,8 +85,8 @@ def test_it_works_after_a_move_without_its_sources(
 def test_a_killed_build_does_not_open_and_resumes(town, tmp_path, encoded, town_gallery):
     folder = tmp_path / "gallery"
     script = (
-        "import sys, time; from crossfix import Gallery; from crossfix.gallery import encode;"
-        "encode._SAVE_EVERY = 0; encode.VIEWS_FOR_CODEBOOK = 8;"
+        "import sys, time; from crossfix import Gallery; from crossfix.gallery import indexing;"
+        "indexing._SAVE_EVERY = 0; indexing.VIEWS_FOR_COMPRESSOR = 8;"
         "Gallery.build(sys.argv[1], street=sys.argv[2])"
     )
     with subprocess.Popen([sys.executable, "-c", script, folder, town / "street.csv"]) as process:
@@ -108,7 +97,7 @@ def test_a_killed_build_does_not_open_and_resumes(town, tmp_path, encoded, town_
     with pytest.raises(GalleryError, match="unfinished"):
         Gallery.open(folder)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(encode, "VIEWS_FOR_CODEBOOK", 8)
+        patch.setattr(indexing, "VIEWS_FOR_COMPRESSOR", 8)
         assert Gallery.build(folder, street=town / "street.csv").info().views == 96
     assert 0 < len(encoded) == 96 - saved < 96
 

@@ -9,7 +9,7 @@ from PIL import Image
 from crossfix import Gallery
 from crossfix.encoders.encoder import Encoder
 from crossfix.errors import CrossfixError, GalleryError
-from crossfix.gallery import encode
+from crossfix.gallery import indexing
 
 from ..sources.conftest import services  # noqa: F401
 from ..sources.fakes import TOKEN, Photo
@@ -103,8 +103,8 @@ def test_missing_images_are_counted_as_gaps(build, street, caplog):
 
 def test_encoding_starts_before_the_downloads_end(build, street, monkeypatch):
     encoding, waited, patches = threading.Event(), [], Encoder.patches
-    monkeypatch.setattr(encode, "VIEWS_FOR_CODEBOOK", 1)
-    monkeypatch.setattr("crossfix.gallery.intake._in_turn", iter)
+    monkeypatch.setattr(indexing, "VIEWS_FOR_COMPRESSOR", 1)
+    monkeypatch.setattr("crossfix.gallery.intake._in_encoding_order", iter)
     monkeypatch.setattr(Encoder, "patches", lambda *given: encoding.set() or patches(*given))
     street.interfere = lambda path: (
         waited.append(encoding.wait(30)) if path == "/thumbs/11" else None

@@ -5,6 +5,7 @@ from crossfix import Gallery, Position
 from crossfix.arrays import best, unit
 from crossfix.errors import GalleryError
 from crossfix.gallery import vectors
+from crossfix.gallery.store import Store
 from crossfix.gallery.vectors import Vectors, write_vectors
 
 
@@ -15,7 +16,8 @@ def large(tmp_path_factory):
     folder = tmp_path_factory.mktemp("index")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(vectors, "MOST_EXACT", 5000)
-        return rows, Vectors(folder, write_vectors(folder, np.array_split(rows, 7)))
+        store = Store.create(folder)
+        return rows, Vectors(store, write_vectors(store.index_folder, np.array_split(rows, 7)))
 
 
 def test_the_approximate_search_keeps_the_best_rows_with_their_exact_scores(large):

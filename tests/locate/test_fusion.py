@@ -1,12 +1,19 @@
 import numpy as np
 import pandas as pd
 import pytest
+import rasterio
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
+from rasterio.warp import transform
 from scipy.stats import zscore
 
-from crossfix import Gallery, Verdict
-from crossfix.locate.fusion import EarnedFusion, PaperFusion
+from crossfix import Gallery, Position, Verdict
+from crossfix.locate.fusion import LogOddsFusion, ZScoreFusion
+
+
+def named(street, aerial):
+    return {"street": street, "aerial": aerial}
 
 
 def branches(seed):
@@ -18,28 +25,39 @@ def branches(seed):
 def test_the_papers_fusion_standardises_the_whole_matrix(seed):
     street, aerial = branches(seed)
     expected = 0.6 * zscore(street, axis=None) + 0.4 * zscore(aerial, axis=None)
-    fusion = PaperFusion()
-    assert fusion(street, aerial) / fusion.temperature == pytest.approx(expected / 0.3, abs=1e-4)
+    fusion = ZScoreFusion(0.4)
+    assert fusion(named(street, aerial)) / fusion.sinkhorn_temperature == pytest.approx(
+        expected / 0.3, abs=1e-4
+    )
 
 
-@given(st.integers(0, 1000), st.sampled_from(EarnedFusion.weights_to_try))
+@given(st.integers(0, 1000), st.sampled_from(LogOddsFusion.weights_to_try))
 def test_by_default_each_photo_is_fused_by_itself(seed, weight):
     street, aerial = branches(seed)
     street[:, :5], aerial[:, 3:9] = np.nan, np.nan
-    together = EarnedFusion(weight)(street, aerial)
-    assert together[2] == pytest.approx(EarnedFusion(weight)(street[2], aerial[2]))
+    together = LogOddsFusion(weight)(named(street, aerial))
+    assert together[2] == pytest.approx(LogOddsFusion(weight)(named(street[2], aerial[2])))
     assert np.isneginf(together).sum(axis=1).tolist() == [2] * 6
 
 
 def test_a_missing_view_lies_between_a_good_one_and_a_bad_one():
-    good, missing, bad = EarnedFusion(5)(np.full(3, 10.0), np.array([0.8, np.nan, -0.2]))
+    good, missing, bad = LogOddsFusion(5)(named(np.full(3, 10.0), np.array([0.8, np.nan, -0.2])))
     assert good > missing == 10 > bad
 
 
-def test_an_earned_aerial_view_alone_beats_a_weak_street_match_but_not_a_strong_one():
+def test_a_trained_aerial_view_alone_beats_a_weak_street_match_but_not_a_strong_one():
     aerial = np.array([0, 0, 0.9, *np.zeros(50)])
-    strong, weak, alone = EarnedFusion(8)(np.array([30, 12, *np.full(51, np.nan)]), aerial)[:3]
+    strong, weak, alone = LogOddsFusion(8)(named(np.array([30, 12, *np.full(51, np.nan)]), aerial))[
+        :3
+    ]
     assert strong > alone > weak
+
+
+@pytest.mark.parametrize("fusion", [LogOddsFusion(0), LogOddsFusion(5), ZScoreFusion(0.4)])
+def test_a_further_kind_of_evidence_adds_its_logits_where_it_has_any(fusion):
+    scores, further = named(*branches(0)), np.where(np.arange(30) < 10, 3.0, np.nan)
+    gain = fusion(scores | {"further": further}) - fusion(scores)
+    assert gain == pytest.approx(np.tile(np.nan_to_num(further), (6, 1)), abs=1e-4)
 
 
 @pytest.fixture(scope="module")
@@ -96,10 +114,11 @@ def test_sinkhorn_moves_neither_a_lone_photo_nor_many_of_one_place(town, town_ga
     assert {result.best.reference for result in crowd} == {plain.reference}
 
 
-def test_real_rasters_become_a_gallery(shared, tmp_path, tiny_backbone, town):
+def test_a_crop_of_a_real_raster_finds_its_own_tile(shared, tmp_path):
     raster = shared / "aerial" / "santa_monica_2020_0.tif"
-    gallery = Gallery.build(tmp_path / "g", aerial=raster, ground_size="60m", model=tiny_backbone())
-    assert gallery.info().aerial_tiles >= 9
-    assert gallery.locate(town / "photos" / "0000.jpg").best.position.lat == pytest.approx(
-        34.02, abs=0.03
-    )
+    gallery = Gallery.build(tmp_path / "g", aerial=raster, ground_size="60m", recipe="paper")
+    with rasterio.open(raster) as source:
+        pixels = source.read([1, 2, 3], window=((130, 230), (30, 130))).transpose(1, 2, 0)
+        [lon], [lat] = transform(source.crs, "EPSG:4326", *([axis] for axis in source.xy(180, 80)))
+    found = gallery.locate(Image.fromarray(pixels)).best.position
+    assert found.distance_to(Position(lat=lat, lon=lon)) < 25

@@ -6,10 +6,10 @@ from sklearn.linear_model import LogisticRegression
 
 from crossfix.arrays import best, unit
 from crossfix.encoders.encoder import Patches
-from crossfix.gallery.matching import match
 from crossfix.geo import metres, offset, to_xyz
 from crossfix.locate.confidence import Calibration
 from crossfix.locate.places import APART, best_places
+from crossfix.matching.patches import match
 
 seeds = st.integers(0, 10_000)
 
@@ -54,8 +54,9 @@ def test_patches_that_keep_their_layout_outweigh_the_same_patches_shuffled():
 
 def test_calibration_equals_logistic_regression():
     rng = np.random.default_rng(0)
-    clues = rng.standard_normal((2000, 3))
-    right = rng.random(2000) < 1 / (1 + np.exp(-clues @ [2, -1, 0] - 0.5))
-    expected = LogisticRegression().fit(clues, right).predict_proba(clues)[:, 1]
-    curve = Calibration([0, 0, 0, 0]).refit(clues, right, np.ones(2000))
-    assert curve.confidence(clues) == pytest.approx(expected, abs=0.003)
+    features = rng.standard_normal((2000, 3))
+    right = rng.random(2000) < 1 / (1 + np.exp(-features @ [2, -1, 0] - 0.5))
+    expected = LogisticRegression().fit(features, right).predict_proba(features)[:, 1]
+    examples = [{"a": a, "b": b, "c": c, "bias": 1} for a, b, c in features]
+    curve = Calibration(dict.fromkeys(examples[0], 0)).refit(examples, right, np.ones(2000))
+    assert list(map(curve.confidence, examples)) == pytest.approx(expected, abs=0.003)

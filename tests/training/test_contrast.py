@@ -4,6 +4,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn.functional import cross_entropy
+from transformers import get_cosine_schedule_with_warmup
 
 from crossfix.choices import Mode
 from crossfix.geo import offset, to_xyz
@@ -37,10 +38,10 @@ def test_hard_batches_hold_look_alikes_from_different_spots(seed):
     assert np.ptp(looks[order].reshape(10, 4), axis=1).max() == 0
 
 
-def test_full_mode_has_the_papers_settings():
-    paper = Settings.choose(Mode.FULL, None)
-    assert (paper.epochs, paper.batch, paper.street_rate, paper.aerial_rate) == (40, 32, 1e-5, 1e-4)
-    assert (paper.label_smoothing, paper.hard_negatives) == (0.1, False)
-    assert [schedule(done, paper) for done in (0, 0.5, 1, 20.5, 40)] == pytest.approx(
-        [0, 0.5, 1, 0.5, 0]
-    )
+@given(st.integers(2, 60), st.integers(1, 40))
+def test_the_schedule_is_the_usual_warm_up_and_cosine(epochs, steps):
+    settings = Settings.choose(Mode.FULL, None, epochs=epochs)
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1)
+    expected = get_cosine_schedule_with_warmup(optimizer, steps, epochs * steps).lr_lambdas[0]
+    for step in range(epochs * steps):
+        assert schedule(step / steps, settings) == pytest.approx(expected(step), abs=1e-9)

@@ -12,14 +12,13 @@ from PIL import Image
 import crossfix
 from crossfix.choices import Runtime
 from crossfix.cli import app
-from crossfix.encoders.describer import Describer
+from crossfix.encoders.describer import PatchDescriber
 from crossfix.encoders.encoder import Encoder
 from crossfix.encoders.model import Model
-from crossfix.errors import GalleryError, ModelError, OutputError
+from crossfix.errors import ModelError, OutputError
 from crossfix.geo import offset
 from crossfix.sources.labelled import Labelled
-from crossfix.training import adapt
-from crossfix.training.examples import Features
+from crossfix.training.examples import FeatureCache, patch_views
 from crossfix.training.trainer import Trainer
 
 FAMILIES = "dinov2", "dinov3_vit"
@@ -103,7 +102,10 @@ def test_the_test_split_decides_nothing(learnable, tiny_backbone, tmp_path, capl
         for one in (whole, without)
     ]
     assert models[0].aerial.head
-    assert len({(one.fingerprint, one.aerial_weight, *one.calibration) for one in models}) == 1
+    assert (
+        len({(one.fingerprint, one.aerial_weight, *one.calibration.values()) for one in models})
+        == 1
+    )
     table.tail(6).assign(split="test").to_csv(without, index=False)
     crossfix.evaluate_triplets(without, model=tmp_path / "without")
     assert "trained on 2 of these 6 test photos" in caplog.text
@@ -119,7 +121,9 @@ def test_a_photo_is_encoded_once_for_both_branches(
         return patches(self, image, count)
 
     monkeypatch.setattr(Encoder, "patches", counted)
-    features = Features(Describer(Model.find(tiny_backbone()), Runtime.FLOAT32), tmp_path)
+    features = FeatureCache(
+        PatchDescriber(Model.find(tiny_backbone()), Runtime.FLOAT32), tmp_path, patch_views
+    )
     labelled = Labelled.from_triplets(town_table.head(1))
     assert len(features.street(labelled)) == len(features.aerial(labelled)) == 1
     assert len(seen) == len(set(seen)) == 1 + 8 + 1  # the photo, the views and the tile
@@ -168,37 +172,9 @@ def test_folders_that_are_no_finished_model(learnable, tiny_backbone, tmp_path):
     (tmp_path / ".training").mkdir()
     with pytest.raises(ModelError, match="unfinished"):
         Model.find(tmp_path)
-    (tmp_path / "model.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "model.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(ModelError, match="unknown format"):
         Model.find(tmp_path)
-
-
-def test_adapting_is_kept_only_after_a_clear_win(
-    learnable, town, tiny_backbone, tmp_path, monkeypatch
-):
-    table = pd.read_csv(learnable)
-    street = table.assign(image=learnable.parent / table.photo)
-    street.loc[::21, "image"] = town / "street" / "0000.jpg"  # panoramas among the flat pictures
-    tiles = table.assign(image=learnable.parent / table.aerial)[::3]
-    sources = {"street": tmp_path / "street.csv", "aerial": tmp_path / "aerial.csv"}
-    street.to_csv(sources["street"], index=False)
-    tiles.to_csv(sources["aerial"], index=False)
-    sources["model"] = tiny_backbone()
-    gallery = crossfix.Gallery.build(tmp_path / "g", **sources, recipe="paper")
-    before = gallery.model.fingerprint
-    outcomes = iter(np.arange(20) < hits for hits in (0, 3, 0, 12))  # before and after, twice
-    monkeypatch.setattr(adapt, "_hits", lambda *_: next(outcomes))
-    monkeypatch.setattr(Trainer, "_validate", lambda self, _: len(self.history))  # the last is best
-    for kept in False, True:
-        assert gallery.adapt().kept == kept
-        again = crossfix.Gallery.build(tmp_path / "g", **sources)
-        assert (again.model.fingerprint != before) == kept
-        assert again.locate(town / "photos" / "0000.jpg").best.reference
-
-
-def test_a_small_gallery_is_not_adapted(town_gallery):
-    with pytest.raises(GalleryError, match="needs 60 street images"):
-        town_gallery.adapt()
 
 
 if __name__ == "__main__":  # both families in one launch, because starting takes longest

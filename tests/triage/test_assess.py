@@ -59,7 +59,7 @@ def test_merging_equal_patches_changes_nothing(tiny_siglip):
 def test_int8_agrees_with_float32(tiny_siglip, town):
     pixels = np.asarray(read_image(town / "photos" / "0001.jpg").resize((96, 96)))[None]
     fast, exact = (
-        unit(load(Triage(tiny_siglip).checkpoint, "Captionable", runtime)(pixels=pixels)[0])
+        unit(load(Triage(tiny_siglip).checkpoint, "ImageEmbedding", runtime)(pixels=pixels)[0])
         for runtime in ("int8", "float32")
     )
     assert fast @ exact > 0.99

@@ -1,9 +1,8 @@
-"""Build, open and search a gallery."""
+"""Build, open, correct and search a gallery."""
 
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import nullcontext
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
@@ -13,39 +12,34 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from crossfix.api.imagery import LISTING, Imagery, plan_for
+from crossfix.api.locating import locate_batch, locate_one, search_options
 from crossfix.api.results import Results
-from crossfix.arrays import Floats, Mask
-from crossfix.choices import Recipe, Runtime
+from crossfix.choices import RecipeName, Runtime
 from crossfix.encoders.model import Model
-from crossfix.errors import CrossfixError, GalleryError, ImageError, PositionError
+from crossfix.errors import GalleryError
 from crossfix.gallery.coverage import MOST_CELLS, Coverage
 from crossfix.gallery.imagery import is_whole_circle, open_copy
 from crossfix.gallery.info import GalleryInfo, describe
-from crossfix.gallery.store import Kind, Reference, Store
-from crossfix.geo import Position, nearby, parse_distance, parse_position, to_xyz
-from crossfix.images.read import find_images
-from crossfix.locate.batch import batch_offsets, check_size
-from crossfix.locate.candidates import candidates
-from crossfix.locate.evidence import Evidence
-from crossfix.locate.locator import Locator
-from crossfix.locate.photo import Photo, PhotoLike
+from crossfix.gallery.store import ImageryType, Reference, Store
+from crossfix.geo import Position, nearby, parse_distance, to_xyz
+from crossfix.locate.pipeline import Locator
+from crossfix.locate.query import PhotoLike
+from crossfix.locate.recipes import indexers_for
 from crossfix.locate.results import Result
-from crossfix.work import each, log, on_cores
+from crossfix.work import log, on_cores
 
 if TYPE_CHECKING:
     from crossfix.evaluation.scoring import Evaluation
     from crossfix.gallery.plan import Plan
     from crossfix.geo.area import Area
-    from crossfix.training.adapt import Adaptation
-
-MOST_CANDIDATES = 100
-DEFAULT_WITHIN = "2km"
-
-_Found = tuple[Result, Evidence]  # the result still lacks its candidates
+    from crossfix.reasoning.judge import Judge
 
 
 class Gallery:
-    """The searchable places of an area. Make one with `build`, or `open` one."""
+    """The searchable places of an area. Make one with `build`, or `open` one.
+
+    Many threads may search one gallery at once.
+    """
 
     def __init__(self, store: Store, runtime: Runtime) -> None:
         settings = store.settings()
@@ -55,9 +49,19 @@ class Gallery:
             log.warning("A build of %s is unfinished: using it as it was before.", store.folder)
         self.store, self.runtime = store, runtime
         self.model = Model.load(settings["model"], store.folder)
+        self._edition = settings.get("edition")
 
     @classmethod
     def open(cls, path: str | Path, *, runtime: Runtime | str = Runtime.AUTO) -> "Gallery":
+        """Open a gallery. Nothing in its folder is changed, and no model is loaded yet.
+
+        Args:
+            path: The gallery's folder.
+            runtime: Where the model runs.
+
+        Raises:
+            GalleryError: The folder holds no finished gallery, or one of a later format.
+        """
         return cls(Store(Path(path)), Runtime(runtime))
 
     @classmethod
@@ -66,43 +70,92 @@ class Gallery:
         path: str | Path,
         *,
         model: str | Path | None = None,
-        recipe: Recipe | str | None = None,
+        recipe: RecipeName | str | None = None,
         runtime: Runtime | str = Runtime.AUTO,
         ray: str | None = None,
         **imagery: Unpack[Imagery],
     ) -> "Gallery":
-        """Build a gallery, add to one, or resume a build. `ray` is a cluster's address.
+        """Build a gallery, add to one, mend one, or resume a build.
 
-        `imagery` is any of street, aerial, area, before, spacing, ground_size, credit and licence.
+        Args:
+            path: The gallery's folder, or a new one.
+            model: A backbone by hub name or folder, or the folder of a trained model.
+            recipe: "default" or "paper". A gallery keeps the model and recipe of its first build.
+            runtime: Where the model runs.
+            ray: The address of a running Ray cluster to encode on.
+            **imagery: Any of street, aerial, area, before, spacing, ground_size, credit and
+                licence.
+
+        Returns:
+            The finished gallery, opened.
+
+        Raises:
+            GalleryError: There is too little imagery, or another process is building it.
+            ServiceError: An imagery service cannot be reached, or refuses.
         """
-        from crossfix.gallery.build import begun, fill, model_of, writing
-        from crossfix.gallery.cluster import cluster
+        from crossfix.gallery.build import existing_store, model_of, update, writing
+        from crossfix.gallery.ray_workers import ray_workers
 
         folder, runtime = Path(path), Runtime(runtime)
-        with cluster(ray, runtime) if ray else nullcontext(on_cores) as workers:
-            plan = plan_for(imagery, begun(folder), folder / LISTING)
+        with ray_workers(ray, runtime) if ray else nullcontext(on_cores) as workers:
+            plan = plan_for(imagery, existing_store(folder), folder / LISTING)
             log.info("%s", plan)
             with writing(folder) as store:
-                chosen = model_of(store, model, Recipe(recipe) if recipe else None)
-                fill(store, chosen, plan.street, plan.aerial, runtime, workers=workers)
+                chosen = model_of(store, model, RecipeName(recipe) if recipe else None)
+                indexers = indexers_for(store, chosen, runtime)
+                update(
+                    store, indexers, {"street": plan.street, "aerial": plan.aerial}, workers=workers
+                )
         shutil.rmtree(folder / LISTING, ignore_errors=True)
         return cls.open(path, runtime=runtime)
 
     @staticmethod
     def plan(path: str | Path, **imagery: Unpack[Imagery]) -> "Plan":
-        """What `build` would take in, and cost. It downloads no image and writes nothing."""
-        from crossfix.gallery.build import begun
+        """Work out what `build` would take in and cost, without downloading or writing images."""
+        from crossfix.gallery.build import existing_store
 
-        return plan_for(imagery, begun(Path(path)))
+        return plan_for(imagery, existing_store(Path(path)))
 
-    def adapt(self, *, seed: int = 0) -> "Adaptation":
-        """Train on the gallery's own images, and keep the result only if it wins."""
-        from crossfix.training.adapt import adapt
+    def remove(
+        self,
+        images: Iterable[str | Path] | str | Path = (),
+        *,
+        area: "Area | str | Path | None" = None,
+    ) -> list[Reference]:
+        """Withdraw images, and delete their copies and features.
 
-        outcome = adapt(self.store.folder, seed, self.runtime)
-        self.model = Model.load(self.store.settings()["model"], self.store.folder)
-        vars(self).pop("locator", None)
-        return outcome
+        Args:
+            images: The names that results show as `reference`, or paths of the source files.
+            area: Also withdraw every image in this area.
+
+        Returns:
+            The images that were withdrawn.
+
+        Raises:
+            GalleryError: A name or the area fits no image, or no image would remain. Nothing is
+                withdrawn then.
+        """
+        from crossfix.gallery.build import update, writing
+        from crossfix.gallery.removal import images_to_withdraw
+        from crossfix.geo.area import Area
+
+        names = [images] if isinstance(images, str | Path) else list(images)
+        with writing(self.store.folder) as store:
+            chosen = images_to_withdraw(store, names, None if area is None else Area.parse(area))
+            indexers = indexers_for(store, self.model, self.runtime)
+            update(store, indexers, {}, withdraw=set(chosen), fewest=1)
+        for cached in "locator", "_catalogue":
+            vars(self).pop(cached, None)
+        self._edition = self.store.settings().get("edition")
+        return chosen
+
+    def changed(self) -> bool:
+        """Tell whether the folder has been rebuilt, so that the gallery must be opened again."""
+        return bool(self.store.settings().get("edition") != self._edition)
+
+    def warm_up(self) -> None:
+        """Load the index and the model now, so that the first search is as quick as the others."""
+        self.locate(Image.new("RGB", (64, 48)), top=1)
 
     @cached_property
     def locator(self) -> Locator:
@@ -113,27 +166,34 @@ class Gallery:
         return self.store.catalogue()
 
     def info(self) -> GalleryInfo:
-        """What it holds."""
+        """Summarise what the gallery holds."""
         return describe(self.store, self.model)
 
     def coverage(self, area: "Area | None" = None, *, most_cells: int = MOST_CELLS) -> Coverage:
-        """Where it has imagery, and how old."""
+        """Count the imagery and find its age on a grid of at most `most_cells` squares."""
         images = self._catalogue
         inside = images if area is None else images[area.contains(images["lat"], images["lon"])]
         return Coverage.of(inside, most_cells)
 
-    def nearest(self, position: Position, kind: Kind, within: float = 50) -> Reference | None:
-        """The street image or aerial tile that lies nearest, if any is `within` so many metres."""
-        index = self.locator.street if kind == "street" else self.locator.aerial
+    def nearest(
+        self, position: Position, kind: ImageryType, within: float = 50
+    ) -> Reference | None:
+        """Find the nearest "street" image or "aerial" tile, if one is `within` so many metres."""
+        index = self.locator.index.street if kind == "street" else self.locator.index.aerial
         rows, away = nearby(index.xyz, to_xyz(position.lat, position.lon), within)
         ids = index.references[rows[np.argsort(away)[:1]]]
         return next(iter(self.store.references_by_id(ids)), None)
 
     def picture(self, reference: Reference, yaw: float | None = None) -> Image.Image:
-        """The whole image, or the view of a panorama at `yaw`."""
+        """Open the gallery's copy of an image, or the view of a panorama at `yaw`."""
         return open_copy(self.store, reference.key, yaw)
 
+    def image_path(self, key: str) -> Path:
+        """Give the JPEG file that is the gallery's copy of the image with this `Reference.key`."""
+        return self.store.image_path(key)
+
     def is_panorama(self, reference: Reference) -> bool:
+        """Tell whether an image is a panorama, from which `picture` can cut views."""
         return is_whole_circle(self.store, reference.key)
 
     def locate(
@@ -145,10 +205,26 @@ class Gallery:
         area: "Area | str | Path | None" = None,
         top: int = 10,
     ) -> Result:
-        """The best places for one photo. `within` is metres, or text such as "2km"."""
-        allowed = self._allowed(near, within, area, top)
-        [found] = each(lambda one: self._search(Photo.read(one), allowed), [photo], "")
-        return self._result(found, top)
+        """Find the most probable places for one photo.
+
+        Args:
+            photo: A path, the bytes of a file, or a Pillow image.
+            near: Offer only places around this position.
+            within: How far from `near`, as metres or as text such as "500m". The default is 2 km.
+            area: Offer only places in this area, instead of `near`.
+            top: How many candidates to give, at most 100.
+
+        Returns:
+            The candidates, best first, each with a confidence and a verdict.
+
+        Raises:
+            ImageError: The photo cannot be read.
+            PositionError: A position, distance or area cannot be understood.
+            GalleryError: The gallery is damaged, or has no imagery where it was asked to look.
+        """
+        return locate_one(
+            self.locator, photo, search_options(self.locator, near, within, area, top)
+        )
 
     def locate_all(
         self,
@@ -157,81 +233,46 @@ class Gallery:
         near: Position | str | None = None,
         within: float | str | None = None,
         area: "Area | str | Path | None" = None,
-        top: int = 10,
+        top: int | None = None,
         sinkhorn: bool = False,
     ) -> Results:
-        """`locate` for photos and folders of them. Unreadable ones are named and skipped.
+        """Locate many photos on all cores. Files that cannot be read are named and skipped.
 
-        With `sinkhorn`, the photos compete for places, so each result depends on the others.
+        Args:
+            photos: Photos as `locate` takes them, and folders of photos.
+            near: As for `locate`, like `within` and `area`.
+            top: How many candidates to give for each photo. Without it there are 10, of which
+                GIS formats get only the first.
+            sinkhorn: Let the photos compete for places, so that each result depends on the others.
+
+        Returns:
+            A result for each photo, in order, and the reason for each file that was skipped.
+
+        Raises:
+            ImageError: No photo can be read.
         """
-        allowed, given, skipped = self._allowed(near, within, area, top), _expanded(photos), []
+        options = search_options(self.locator, near, within, area, top)
+        return locate_batch(self.locator, photos, options, sinkhorn=sinkhorn)
 
-        def search(photo: PhotoLike) -> _Found | ImageError:
-            try:
-                return self._search(Photo.read(photo), allowed)
-            except ImageError as error:
-                return error
+    def judge(self, result: Result, judge: "Judge") -> Result:
+        """Add a judge's opinion to the first candidates of a result whose verdict is `review`."""
+        from crossfix.api.judging import with_opinions
 
-        def readable() -> Iterator[_Found]:
-            for outcome in each(search, given, "Locating"):
-                if isinstance(outcome, ImageError):
-                    log.warning("Skipped: %s", outcome)
-                    skipped.append(str(outcome))
-                else:
-                    yield outcome
-            if len(skipped) == len(given):
-                raise ImageError(
-                    "There is no readable photo to locate: name a picture or a folder."
-                )
-
-        if not sinkhorn:
-            return Results([self._result(one, top) for one in readable()], skipped, self.locator)
-        check_size(len(given), self.locator)
-        found = list(readable())
-        offsets = batch_offsets(self.locator, np.stack([evidence.logits for _, evidence in found]))
-        return Results([self._result(one, top, offsets) for one in found], skipped, self.locator)
+        return with_opinions([result], self.store, judge)[0]
 
     def evaluate(self, photos: str | Path, *, radius: float | str = 25) -> "Evaluation":
-        """Locate a table of photos with known positions. A hit is within `radius`."""
+        """Measure the accuracy on photos whose positions are known.
+
+        Args:
+            photos: A table with the columns image, lat and lon.
+            radius: How near to the truth a candidate must be, as metres or as text.
+
+        Returns:
+            The outcome for each photo, from which recalls and intervals are computed.
+
+        Raises:
+            TableError: The table, or every photo in it, cannot be read.
+        """
         from crossfix.evaluation.evaluate import on_photos
 
         return on_photos(self.locator, Path(photos), parse_distance(str(radius)))
-
-    def _allowed(
-        self,
-        near: Position | str | None,
-        within: float | str | None,
-        area: "Area | str | Path | None",
-        top: int,
-    ) -> Mask:
-        if not 1 <= top <= MOST_CANDIDATES:
-            raise CrossfixError(f"Cannot list {top} candidates: ask for 1 to {MOST_CANDIDATES}.")
-        if area is not None:
-            from crossfix.geo.area import Area
-
-            if near is not None:
-                raise PositionError("Both 'near' and 'area' say where to search: give only one.")
-            return self.locator.rows_in(Area.parse(area, within))
-        if near is None:
-            if within is not None:
-                raise PositionError("'within' has no centre: give a position as 'near' too.")
-            return self.locator.everywhere
-        centre = parse_position(near) if isinstance(near, str) else near
-        radius = parse_distance(DEFAULT_WITHIN if within is None else str(within))
-        return self.locator.rows_near(centre, radius)
-
-    def _search(self, photo: Photo, allowed: Mask) -> _Found:
-        scores = self.locator.scores(self.locator.describe(photo.image), allowed)
-        blank = Result(photo.name, [], photo.camera_position, photo.preview())
-        return blank, self.locator.evidence(scores, allowed)
-
-    def _result(self, found: _Found, top: int, offsets: Floats | float = 0) -> Result:
-        blank, evidence = found
-        return replace(blank, candidates=candidates(self.locator, evidence, top, offsets))
-
-
-def _expanded(photos: Iterable[PhotoLike] | str | Path) -> list[PhotoLike]:
-    expanded: list[PhotoLike] = []
-    for photo in [photos] if isinstance(photos, str | Path) else photos:
-        expanded += find_images([Path(photo)]) if isinstance(photo, str | Path) else [photo]
-    return expanded

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PIL import Image
 
-from crossfix.files import TABLE_FORMATS, check_format
+from crossfix.files import GIS_FORMATS, TABLE_FORMATS, check_format
 from crossfix.gallery.imagery import open_copy
+from crossfix.gallery.index import GalleryIndex
 from crossfix.gallery.store import Reference
 from crossfix.geo import from_xyz
-from crossfix.locate.locator import Locator
-from crossfix.locate.results import Result
+from crossfix.locate.results import Result, Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -29,7 +29,8 @@ class Results:
 
     results: Sequence[Result]
     skipped: Sequence[str]
-    _locator: Locator = field(repr=False)
+    _index: GalleryIndex = field(repr=False)
+    _all_candidates_in_gis: bool = field(default=False, repr=False)
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.results)
@@ -41,32 +42,45 @@ class Results:
         return self.results[at]
 
     def judged(self, judge: "Judge") -> "Results":
-        """With opinions on the first candidates of photos under review. No rank changes."""
+        """Add a judge's opinion to the first candidates of photos under review. No rank changes."""
         from crossfix.api.judging import with_opinions
 
-        return replace(self, results=with_opinions(self.results, self._locator.store, judge))
+        return replace(self, results=with_opinions(self.results, self._index.store, judge))
 
     def rows(self) -> list[dict[str, Any]]:
+        """Give one row of plain values for each candidate of each photo."""
         return [row for result in self for row in result.rows()]
 
     def to_frame(self) -> "pd.DataFrame":
-        import pandas as pd
-
-        return pd.DataFrame(self.rows())
+        """Give the same rows as a pandas table."""
+        return _table(self.rows())
 
     def save(self, path: str | Path, *, note: str = "") -> None:
-        """Write the format that the extension names. `note` is a banner for the HTML page."""
+        """Write the results in the format that the extension names.
+
+        A GIS format gets one feature for each photo, without a point if it was not found, unless
+        `top` was given to `locate_all`.
+
+        Args:
+            path: A name that ends in .html, .csv, .json, .parquet, .geojson, .gpkg or .kml.
+            note: A banner for the HTML page.
+
+        Raises:
+            OutputError: The format is unknown, or the file cannot be written.
+        """
         check_format(path := Path(path), FORMATS)
         if path.suffix.lower() != ".html":
             from crossfix.tables import write_table
 
+            if path.suffix.lower() in GIS_FORMATS and not self._all_candidates_in_gis:
+                return write_table(_table([_feature(result) for result in self]), path)
             return write_table(self.to_frame(), path)
         from crossfix.report.result_page import write_result_page
 
         return write_result_page(
             self.results,
             path,
-            coverage=np.column_stack(from_xyz(self._locator.xyz)),
+            coverage=np.column_stack(from_xyz(self._index.xyz)),
             reference_image=lambda candidate: self._image(candidate.reference, candidate.yaw),
             aerial_image=lambda candidate: self._image(candidate.aerial),
             note=note,
@@ -75,4 +89,19 @@ class Results:
 
     def _image(self, reference: Reference | None, yaw: float | None = None) -> Image.Image:
         assert reference, "the page asks only for pictures that a candidate has"
-        return open_copy(self._locator.store, reference.key, yaw)
+        return open_copy(self._index.store, reference.key, yaw)
+
+
+def _feature(result: Result) -> dict[str, Any]:
+    """Give the first candidate's row, without anything that locates it if it is no match."""
+    row = result.rows()[0]
+    if result.verdict == Verdict.NO_MATCH:
+        row |= dict.fromkeys(["lat", "lon", "heading"])
+        row |= dict.fromkeys(["usng", "reference", "credit", "licence"], "")
+    return row
+
+
+def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+    import pandas as pd
+
+    return pd.DataFrame(rows).astype({"lat": float, "lon": float})

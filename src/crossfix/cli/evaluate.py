@@ -74,7 +74,7 @@ def print_evaluation(evaluation: "Evaluation") -> None:
     ]
     print_table([["system", *recalls, "n", "median error"], *rows])
     rows = [
-        [f"{least:.0%}" + " (likely)" * (least == LIKELY), reached, right, right.n]
+        [f"{least:.0%} (likely)" if least == LIKELY else f"{least:.0%}", reached, right, right.n]
         for least, (reached, right) in evaluation.coverage("fused").items()
     ]
     print()

@@ -10,12 +10,13 @@ from crossfix.choices import Runtime
 from crossfix.cli import options
 from crossfix.cli.display import print_table
 from crossfix.cli.options import GalleryPath, ModelOption, RecipeOption, RuntimeOption
+from crossfix.work import log
 
 if TYPE_CHECKING:
     from crossfix.api.imagery import Imagery
     from crossfix.gallery.info import GalleryInfo
 
-app = typer.Typer(help="Build and inspect galleries.", no_args_is_help=True)
+app = typer.Typer(help="Build, correct and inspect galleries.", no_args_is_help=True)
 
 
 @app.command()
@@ -64,7 +65,7 @@ def build(
         str | None, typer.Option(metavar="ADDRESS", help="Encode on this running Ray cluster.")
     ] = None,
 ) -> None:
-    """Build a gallery, add to one, or resume a build."""
+    """Build a gallery, add to one, mend one, or resume a build."""
     imagery: Imagery = {
         "street": street,
         "aerial": aerial,
@@ -85,16 +86,21 @@ def build(
 
 
 @app.command()
-def adapt(
+def remove(
     gallery: GalleryPath,
-    seed: Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")] = 0,
-    runtime: RuntimeOption = Runtime.AUTO,
+    images: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[IMAGE]...", help="A result's reference, or the source file's path."
+        ),
+    ] = None,
+    area: options.AreaOption = None,
 ) -> None:
-    """Train on the gallery's own images, and keep the result only if it wins."""
-    outcome = crossfix.Gallery.open(gallery, runtime=runtime).adapt(seed=seed)
-    print(f"R@1 of {outcome.before.n} storm-worn street views in held-out areas, in percent:")
-    print_table([("before", outcome.before), ("after", outcome.after)], indent="  ")
-    print("Kept." if outcome.kept else "No clear win, so the gallery is as it was.")
+    """Withdraw images by name or area, with their copies and features."""
+    removed = crossfix.Gallery.open(gallery).remove(images or [], area=area)
+    print_table((image.kind, image.position, image.source) for image in removed)
+    message = "Images removed: %d. Take them out of their source too, or a build adds them again."
+    log.info(message, len(removed))
 
 
 @app.command()
@@ -122,4 +128,6 @@ def _print_info(held: "GalleryInfo") -> None:
     values = {field.name: getattr(held, field.name) for field in fields(held)}
     more = f" and {len(held.credits) - 5} more" if len(held.credits) > 5 else ""
     values["credits"] = "; ".join(held.credits[:5]) + more or "none given"
-    print_table((name.replace("_", " "), one) for name, one in values.items() if one is not None)
+    print_table(
+        (name.replace("_", " "), value) for name, value in values.items() if value is not None
+    )

@@ -32,7 +32,10 @@ def locate(
         typer.Option(metavar="DISTANCE", help="How far from --near, such as 500m. Default: 2km."),
     ] = None,
     area: options.AreaOption = None,
-    top: Annotated[int, typer.Option(help="How many places to list for each photo.")] = 10,
+    top: Annotated[
+        int | None,
+        typer.Option(help="Places to list for each photo. Default: 10, or 1 in a GIS file."),
+    ] = None,
     sinkhorn: Annotated[
         bool, typer.Option("--sinkhorn", help="Let the photos of this batch compete for places.")
     ] = False,
@@ -45,17 +48,18 @@ def locate(
     ] = None,
     judge_model: options.JudgeModelOption = None,
     output: Annotated[
-        Path | None, options.output("Write .html, .csv, .json, .geojson or .parquet.")
+        Path | None, options.output("Write .html, .csv, .json, .parquet, .geojson, .gpkg or .kml.")
     ] = None,
     runtime: options.RuntimeOption = Runtime.AUTO,
 ) -> None:
     """Propose places for photos, each with a confidence."""
     from crossfix.api.results import FORMATS
-    from crossfix.files import check_format
+    from crossfix.files import check_format, check_not_input
     from crossfix.work import log
 
     if output:
         check_format(output, FORMATS)
+        check_not_input(output, Path(area) if area else None, *photos)
     if judge_model and not judge:
         raise CrossfixError("--judge-model names no server: give its URL as --judge too.")
     asked = crossfix.open_judge(judge, model=judge_model) if judge else None
@@ -81,13 +85,13 @@ def _print(result: "Result") -> None:
         away = camera.distance_to(result.best.position)
         print(f"  Camera GPS, not used in the search: {camera} ({away:,.0f} m from rank 1)")
     rows = [
-        [row["rank"], one.position, f"{min(one.confidence, 0.99):.0%}"]
+        [row["rank"], candidate.position, f"{min(candidate.confidence, 0.99):.0%}"]
         + [row[name] for name in _HEADER[3:]]
-        for one, row in zip(result.candidates, result.rows(), strict=True)
+        for candidate, row in zip(result.candidates, result.rows(), strict=True)
     ]
     print_table([_HEADER, *rows], indent="  ")
-    for one in result.candidates:
-        if opinion := one.opinion:
+    for candidate in result.candidates:
+        if opinion := candidate.opinion:
             said = f"{opinion.decision}, {opinion.total} of {2 * len(opinion.findings)} points"
             said = "failed" if opinion.error else said
-            print(f"  Opinion of {plain(opinion.model)} on rank {one.rank}: {said}")
+            print(f"  Opinion of {plain(opinion.model)} on rank {candidate.rank}: {said}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from crossfix.choices import DEFAULT_MODEL, Recipe, Runtime
+from crossfix.choices import DEFAULT_MODEL, RecipeName, Runtime
 
 TRIPLETS = "A table with photo, street, aerial, lat and lon, or a folder with VGI, SVI and RSI."
 SPLIT_BY = "What keeps the sets apart, where the triplets name no split."
@@ -30,7 +30,7 @@ ModelOption = Annotated[
     ),
 ]
 RecipeOption = Annotated[
-    Recipe | None,
+    RecipeName | None,
     typer.Option(help="'paper' keeps one mean-pooled vector for each whole image."),
 ]
 RuntimeOption = Annotated[

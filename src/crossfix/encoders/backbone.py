@@ -1,4 +1,4 @@
-"""The ways of reading a vision transformer, as PyTorch modules that every runtime starts from."""
+"""A PyTorch module for each output that crossfix takes from a vision transformer."""
 
 from pathlib import Path
 from typing import Any
@@ -43,7 +43,7 @@ class Backbone(nn.Module):
 
 
 class Pooled(Backbone):
-    """The paper's way: the mean of the last layer's patch tokens."""
+    """The mean of the last layer's patch tokens, as in the paper."""
 
     def forward(self, pixels: Tensor) -> Tensor:
         tokens: Tensor = self.vit(self.normalised(pixels)).last_hidden_state
@@ -74,8 +74,8 @@ class PatchValues(Backbone):
         return values
 
 
-class Captionable(Backbone):
-    """SigLIP's vector for a whole picture, which is to be compared with those of captions."""
+class ImageEmbedding(Backbone):
+    """SigLIP's embedding of a whole picture, which can be compared with text embeddings."""
 
     def load(self, folder: Path) -> Any:
         return siglip.picture_tower(folder)
@@ -85,7 +85,7 @@ class Captionable(Backbone):
 
 
 def _named(module: nn.Module, *names: str) -> Any:
-    """The first part with one of these names, which vary between versions of transformers."""
+    """Find the first submodule with one of these names, which vary with transformers' version."""
     parts = (part for path, part in module.named_modules() if path.split(".")[-1] in names)
     return next(parts, None)
 

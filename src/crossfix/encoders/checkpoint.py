@@ -1,15 +1,16 @@
-"""Which backbone: its identity, its preprocessing, and where its weights are."""
+"""Find or download a backbone's weights, and record their identity and preprocessing."""
 
+import hashlib
 import json
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from crossfix.choices import DEFAULT_MODEL, TRIAGE_MODEL
+from crossfix.choices import DEFAULT_MODEL, THOROUGH_MODEL, TRIAGE_MODEL
 from crossfix.encoders import timm_layout
-from crossfix.encoders.weights import digest, downloading
 from crossfix.errors import ModelError
 
 
@@ -29,8 +30,18 @@ DINO = Family(
 )
 SIGLIP = Family("SigLIP model of fixed resolution", TRIAGE_MODEL, {"siglip": "Apache-2.0"})
 
-# Known by their commit, which spares every start the hashing of 1.5 GB.
-_PINNED = {TRIAGE_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"}
+# The confidence curves and the triage thresholds were fitted with exactly these revisions.
+_PINNED_REVISIONS = {
+    DEFAULT_MODEL: "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    THOROUGH_MODEL: "47b73eefe95e8d44ec3623f8890bd894b6ea2d6c",
+    TRIAGE_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
+}
+# Knowing their fingerprints spares every start the hashing of up to 1.5 GB.
+_KNOWN_FINGERPRINTS: dict[str | None, str] = {
+    _PINNED_REVISIONS[DEFAULT_MODEL]: "2494a433d1775b57b396491fe4c390c2",
+    _PINNED_REVISIONS[THOROUGH_MODEL]: "89c5308ee87efbccde0b73e1cd16fb56",
+    _PINNED_REVISIONS[TRIAGE_MODEL]: _PINNED_REVISIONS[TRIAGE_MODEL],
+}
 _FILES = ["*.json", "*.safetensors"]
 _IMAGENET = {"image_mean": [0.485, 0.456, 0.406], "image_std": [0.229, 0.224, 0.225]}
 _SIGLIP = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3, "patch_size": 16, "image_size": 224}
@@ -51,11 +62,11 @@ class Checkpoint:
 
     @classmethod
     def find(cls, name: str | Path, family: Family = DINO) -> "Checkpoint":
-        """A backbone in transformers' or timm's layout, by folder or hub name."""
+        """Find a backbone in transformers' or timm's layout, by its folder or its hub name."""
         if Path(name).is_dir():
             folder, name, revision = Path(name), str(Path(name).resolve()), None
         else:
-            folder = _from_hub(name := str(name), _PINNED.get(name))
+            folder = _from_hub(name := str(name), _PINNED_REVISIONS.get(name))
             revision = folder.name
         config = _settings(folder / "config.json")
         config |= timm_layout.translated(config)
@@ -70,7 +81,7 @@ class Checkpoint:
         return cls(
             name=name,
             revision=revision,
-            fingerprint=_fingerprint(name, folder),
+            fingerprint=_fingerprint(revision, folder),
             patch=config["patch_size"],
             mean=colours["image_mean"],
             std=colours["image_std"],
@@ -79,9 +90,9 @@ class Checkpoint:
         )
 
     def folder(self) -> Path:
-        """Where these very weights are, downloaded if need be."""
+        """Give the folder of exactly these weights, downloading them if they are not cached."""
         folder = _from_hub(self.name, self.revision) if self.revision else Path(self.name)
-        if _fingerprint(self.name, folder) != self.fingerprint:
+        if _fingerprint(self.revision, folder) != self.fingerprint:
             raise ModelError(
                 f"The weights in {self.name} are not those that were used before: "
                 "put the earlier ones back, or build a new gallery."
@@ -97,8 +108,30 @@ def in_timm_layout(folder: Path) -> bool:
     return bool(timm_layout.translated(_settings(folder / "config.json")))
 
 
-def _fingerprint(name: str, folder: Path) -> str:
-    return _PINNED.get(name) or digest(files(folder))
+def digest(paths: Iterable[Path]) -> str:
+    """Hash the contents of the files, in the order given."""
+    whole = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            whole.update(hashlib.file_digest(file, "sha256").digest())
+    return whole.hexdigest()[:32]
+
+
+@contextmanager
+def downloading(what: str, or_else: str = "give a folder that holds it") -> Iterator[None]:
+    """Turn a failed download into a `ModelError`. `what` names it, as in "The model NAME"."""
+    try:
+        yield
+    except Exception as error:  # the hub client raises its own, httpx's and the system's errors
+        raise ModelError(
+            f"{what} is no folder, is not cached and cannot be downloaded "
+            f"({type(error).__name__}): check the name and connect once, log in to huggingface.co "
+            f"if it is gated, or {or_else}."
+        ) from error
+
+
+def _fingerprint(revision: str | None, folder: Path) -> str:
+    return _KNOWN_FINGERPRINTS.get(revision) or digest(files(folder))
 
 
 def _settings(path: Path) -> dict[str, Any]:

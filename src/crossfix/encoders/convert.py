@@ -7,26 +7,28 @@ from tempfile import TemporaryDirectory
 
 import torch
 
-from crossfix.encoders import backbone
+from crossfix.encoders.backbone import Backbone, ImageEmbedding, PatchValues
 from crossfix.encoders.checkpoint import Checkpoint
-from crossfix.encoders.runtime import Reading
 from crossfix.encoders.scaling import scale_dino
 from crossfix.files import replacing
 from crossfix.work import log
 
 
-def convert(checkpoint: Checkpoint, reading: Reading, path: Path) -> None:
-    """Activations are scaled picture by picture, so no calibration pictures are needed."""
+def convert(checkpoint: Checkpoint, module: type[Backbone], path: Path) -> None:
+    """Export one of the backbone's modules, with its weights quantised, to `path`.
+
+    Activations are scaled picture by picture at run time, so no calibration pictures are needed.
+    """
     from onnxruntime.quantization import QuantType, quantize_dynamic
 
     log.info("Converting %s for this processor, once.", checkpoint.name)
     side, patch = checkpoint.side, checkpoint.patch
     inputs = {"pixels": torch.zeros(1, side or 3 * patch, side or 4 * patch, 3).byte()}
     axes = {} if side else {"pixels": {1: "height", 2: "width"}}
-    if reading == "PatchValues":
+    if module is PatchValues:
         inputs["kept"], axes["kept"] = torch.arange(5), {0: "patches"}
-    network = getattr(backbone, reading)(checkpoint).eval()
-    if reading != "Captionable":  # which scales its own
+    network = module(checkpoint).eval()
+    if module is not ImageEmbedding:  # SigLIP's tower is scaled when it is loaded
         scale_dino(network.vit)
     with TemporaryDirectory(dir=path.parent) as folder, warnings.catch_warnings(action="ignore"):
         exact = Path(folder, "float32.onnx")

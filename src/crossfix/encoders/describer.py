@@ -1,64 +1,82 @@
-"""What each recipe makes of photos, street images and aerial tiles, before any head."""
+"""Describe photos, street images and aerial tiles in the way that a recipe asks for."""
 
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+from typing import Any
 
 from PIL import Image
 
 from crossfix.arrays import Floats
-from crossfix.choices import Recipe, Runtime
-from crossfix.encoders import summaries
+from crossfix.choices import Runtime
+from crossfix.encoders import cross_view
 from crossfix.encoders.encoder import GRID_PATCHES, Encoder, Patches
 from crossfix.encoders.model import Model
 
 PATCHES = 256  # of a photo or a street view; more would not fit in 8 KB
 
-# Width and height under the paper's recipe.
+# Width and height of the backbone's input in the paper.
 STREET_SIZE = 336, 336
 PANORAMA_SIZE = 672, 336
 AERIAL_SIZE = 384, 384
 
-
-@dataclass(frozen=True)
-class Description:
-    """A photo, for each branch that was asked for. Vectors are shaped (1, length)."""
-
-    street: Patches | Floats | None
-    aerial: Floats | None
+# A photo's features for each branch: `Patches`, or vectors shaped (1, length).
+Description = dict[str, Any]
 
 
-class Describer:
+class Describer(ABC):
+    """Turns pictures into the backbone's features, before any trained head."""
+
     def __init__(self, model: Model, runtime: Runtime) -> None:
-        self.is_paper = model.recipe == Recipe.PAPER
-        self._aerial_head = model.aerial.head
+        self.model = model
         self.street = self.aerial = Encoder(model.street.checkpoint, runtime)
         if model.aerial.checkpoint != model.street.checkpoint:
             self.aerial = Encoder(model.aerial.checkpoint, runtime)
 
-    def photo(self, image: Image.Image, *, street: bool, aerial: bool) -> Description:
-        if self.is_paper:
-            return Description(
-                self.whole(image, is_panorama=False) if street else None,
-                self.tile(image) if aerial else None,
-            )
-        patches = self.street.patches(image, PATCHES)  # one pass serves both branches
-        kinds = self._aerial_head.get("photo_kinds")
-        summary = summaries.of_photo(image, patches, kinds) if aerial else None
-        return Description(patches if street else None, summary)
+    @abstractmethod
+    def photo(self, image: Image.Image, branches: Collection[str]) -> Description:
+        """Describe a photo for those of the branches "street" and "aerial" that are named."""
 
-    def view(self, image: Image.Image) -> Patches:
-        """A street view under the default recipe."""
+    @abstractmethod
+    def view(self, image: Image.Image, *, is_panorama: bool = False) -> Any:
+        """Describe a street view in the same form as a photo."""
+
+    @abstractmethod
+    def tile(self, image: Image.Image) -> Floats:
+        """Describe an aerial tile as one or more rows."""
+
+
+class PatchDescriber(Describer):
+    """The default recipe: patch features for streets, and cross-view descriptors for tiles."""
+
+    def photo(self, image: Image.Image, branches: Collection[str]) -> Description:
+        patches = self.view(image)  # one pass through the backbone serves both branches
+        description: Description = {"street": patches} if "street" in branches else {}
+        if "aerial" in branches:
+            centres = self.model.aerial.head.get("photo_kinds")
+            description["aerial"] = cross_view.of_photo(image, patches, centres)
+        return description
+
+    def view(self, image: Image.Image, *, is_panorama: bool = False) -> Patches:
         return self.street.patches(image, PATCHES)
 
-    def whole(self, image: Image.Image, *, is_panorama: bool) -> Floats:
-        """A street image under the paper's recipe."""
+    def tile(self, image: Image.Image) -> Floats:
+        centres = self.model.aerial.head.get("reference_kinds")
+        return cross_view.of_tile(image, self.tile_patches(image), centres)
+
+    def tile_patches(self, tile: Image.Image) -> Patches:
+        """Encode every patch of a tile, since a tile has no sky to leave out."""
+        return self.aerial.patches(tile, 2 * GRID_PATCHES)
+
+
+class PooledDescriber(Describer):
+    """The paper's recipe: one mean-pooled vector for each whole picture."""
+
+    def photo(self, image: Image.Image, branches: Collection[str]) -> Description:
+        describe = {"street": self.view, "aerial": self.tile}
+        return {name: describe[name](image) for name in describe if name in branches}
+
+    def view(self, image: Image.Image, *, is_panorama: bool = False) -> Floats:
         return self.street.pooled(image, PANORAMA_SIZE if is_panorama else STREET_SIZE)[None]
 
     def tile(self, image: Image.Image) -> Floats:
-        """One row under the paper's recipe, and by default one for each direction."""
-        if self.is_paper:
-            return self.aerial.pooled(image, AERIAL_SIZE)[None]
-        kinds = self._aerial_head.get("reference_kinds")
-        return summaries.of_tile(image, self.all_patches(image), kinds)
-
-    def all_patches(self, tile: Image.Image) -> Patches:
-        return self.aerial.patches(tile, 2 * GRID_PATCHES)
+        return self.aerial.pooled(image, AERIAL_SIZE)[None]

@@ -1,4 +1,4 @@
-"""Describe a picture by its most telling patches, or by one vector."""
+"""Encode a picture as features of its most textured patches, or as one pooled vector."""
 
 import math
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from crossfix.arrays import Floats, Ints, best, unit
 from crossfix.choices import Runtime
 from crossfix.encoders.checkpoint import Checkpoint
-from crossfix.encoders.runtime import Network, Reading, load
+from crossfix.encoders.runtime import Network, OutputType, load
 
 GRID_PATCHES = 391  # a picture is resized to about this many, keeping its shape: 23×17 at 4:3
 _LONGEST_SIDE = 64  # patches
@@ -35,27 +35,30 @@ class Patches:
 
 
 class Encoder:
-    """One picture at a time, so that no picture's features depend on another's."""
+    """Runs a backbone on one picture at a time, so that features never depend on the batch."""
 
     def __init__(self, checkpoint: Checkpoint, runtime: Runtime = Runtime.AUTO) -> None:
         self.checkpoint, self.runtime = checkpoint, runtime
-        self._networks: dict[Reading, Network] = {}
+        self._networks: dict[OutputType, Network] = {}
         self._loading = Lock()
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Sent to another process, it loads its network once there."""
+        """Make an encoder that is sent to a Ray worker load its network only once there."""
         return _of_this_process, (self.checkpoint, self.runtime)
 
     def patches(self, image: Image.Image, count: int) -> Patches:
-        """The `count` patches with the most upright edges. Sky and road mostly drop out."""
+        """Encode the `count` patches with the most vertical edges, which omits most sky."""
         grid = _grid(image.size)
         image = self._stretched(image, grid)
-        cells = np.sort(best(_interest(image, grid).ravel(), count))
+        cells = np.sort(best(_saliency(image, grid).ravel(), count))
         features = self._network("PatchValues")(pixels=np.asarray(image)[None], kept=cells)
         return Patches(features[0], cells, grid)
 
     def drift(self, image: Image.Image, patches: Patches, corner: int) -> Floats:
-        """How the features of its `patches` change in one corner of a wider frame."""
+        """Measure how the patches' features change when the picture is moved in a wider frame.
+
+        The change comes from the position embeddings alone. `corner` numbers where it is put.
+        """
         top, left = (_MARGIN * side for side in divmod(corner % 4, 2))
         margins = np.array([(top, _MARGIN - top), (left, _MARGIN - left), (0, 0)])
         pixels = np.asarray(self._stretched(image, patches.grid))
@@ -66,11 +69,11 @@ class Encoder:
         return moved - patches.features
 
     def pooled(self, image: Image.Image, size: tuple[int, int]) -> Floats:
-        """The mean patch token of the whole picture at `size` (width, height), at length one."""
+        """Give the mean patch token of the picture at `size` (width, height), at length one."""
         return unit(self._network("Pooled")(pixels=self.pixels(image, size)[None])[0])
 
     def pixels(self, image: Image.Image, size: tuple[int, int]) -> Ints:
-        """The picture at the whole number of patches that is nearest to `size`."""
+        """Resize the picture to the whole number of patches that is nearest to `size`."""
         columns, rows = (round(side / self.checkpoint.patch) for side in size)
         return np.asarray(self._resized(image, (columns, rows)))
 
@@ -81,11 +84,11 @@ class Encoder:
         patch = self.checkpoint.patch
         return image.resize((grid[0] * patch, grid[1] * patch), Image.Resampling.BICUBIC)
 
-    def _network(self, reading: Reading) -> Network:
+    def _network(self, output: OutputType) -> Network:
         with self._loading:
-            if reading not in self._networks:
-                self._networks[reading] = load(self.checkpoint, reading, self.runtime)
-            return self._networks[reading]
+            if output not in self._networks:
+                self._networks[output] = load(self.checkpoint, output, self.runtime)
+            return self._networks[output]
 
 
 _received: dict[tuple[str, Runtime], Encoder] = {}
@@ -102,8 +105,8 @@ def _grid(size: tuple[int, int]) -> tuple[int, int]:
     return round(GRID_PATCHES / rows), rows
 
 
-def _interest(image: Image.Image, grid: tuple[int, int]) -> Floats:
-    """For each cell, how much it and its neighbours change from left to right."""
+def _saliency(image: Image.Image, grid: tuple[int, int]) -> Floats:
+    """Score each cell by the horizontal gradients in and around it, and by its height."""
     columns, rows = grid
     grey = np.pad(np.asarray(image.convert("L").reduce(2), dtype=np.float32), 1, mode="reflect")
     slope = grey[:, 2:] - grey[:, :-2]
@@ -111,5 +114,5 @@ def _interest(image: Image.Image, grid: tuple[int, int]) -> Floats:
     own = np.sqrt(edges.reshape(rows, len(edges) // rows, columns, -1).mean(axis=(1, 3)))
     around = np.lib.stride_tricks.sliding_window_view(np.pad(own, 1, mode="reflect"), (3, 3))
     weight = np.interp(np.linspace(0, 1, rows), *_WEIGHT_BY_HEIGHT)
-    interest: Floats = (own + around.mean(axis=(2, 3))) * weight[:, None]
-    return interest
+    saliency: Floats = (own + around.mean(axis=(2, 3))) * weight[:, None]
+    return saliency

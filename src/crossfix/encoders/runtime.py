@@ -18,21 +18,21 @@ from crossfix.errors import ModelError
 # ONNX Runtime reports to its maker unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-Reading = Literal["Pooled", "PatchValues", "Captionable"]  # the classes of encoders.backbone
+OutputType = Literal["Pooled", "PatchValues", "ImageEmbedding"]  # the classes of encoders.backbone
 Network = Callable[..., Floats]
 
 _CONVERSION = 2  # raise it when a converted graph would come out differently
 
 
-def load(checkpoint: Checkpoint, reading: Reading, runtime: Runtime) -> Network:
-    """A function from the module's named inputs to its output, safe to call from many threads."""
+def load(checkpoint: Checkpoint, output: OutputType, runtime: Runtime) -> Network:
+    """Load a network as a function of its named inputs, which many threads may call at once."""
     if runtime == Runtime.AUTO:
         runtime = Runtime.CUDA if has_gpu() else Runtime.INT8
     if runtime == Runtime.INT8:
-        return _in_onnx(checkpoint, reading)
+        return _in_onnx(checkpoint, output)
     if runtime == Runtime.CUDA and not has_gpu():
         raise ModelError("PyTorch finds no CUDA GPU: use the runtime auto.")
-    return _in_torch(checkpoint, reading, on_gpu=runtime == Runtime.CUDA)
+    return _in_torch(checkpoint, output, on_gpu=runtime == Runtime.CUDA)
 
 
 def has_gpu() -> bool:
@@ -43,32 +43,33 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _in_onnx(checkpoint: Checkpoint, reading: Reading) -> Network:
+def _in_onnx(checkpoint: Checkpoint, output: OutputType) -> Network:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
-    path = cache_folder() / "models" / f"{checkpoint.fingerprint}-{reading}-{_CONVERSION}.onnx"
+    path = cache_folder() / "models" / f"{checkpoint.fingerprint}-{output}-{_CONVERSION}.onnx"
     if not path.exists():
+        from crossfix.encoders import backbone
         from crossfix.encoders.convert import convert
 
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                convert(checkpoint, reading, path)
+                convert(checkpoint, getattr(backbone, output), path)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # a picture to each core beats all cores on each picture
+    options.intra_op_num_threads = 1  # one picture on each core is faster than sharing cores
     options.log_severity_level = 3
     session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
     return lambda **inputs: session.run(None, inputs)[0]
 
 
-def _in_torch(checkpoint: Checkpoint, reading: Reading, *, on_gpu: bool) -> Network:
+def _in_torch(checkpoint: Checkpoint, output: OutputType, *, on_gpu: bool) -> Network:
     import torch
 
     from crossfix.encoders import backbone
 
     device = "cuda" if on_gpu else "cpu"
-    module = getattr(backbone, reading)(checkpoint).eval().to(device)
+    module = getattr(backbone, output)(checkpoint).eval().to(device)
 
     def run(**inputs: NDArray[Any]) -> Floats:
         tensors = {name: torch.tensor(array, device=device) for name, array in inputs.items()}

@@ -19,7 +19,10 @@ class ScaledByToken(nn.Module):
 
 
 def scale_dino(vit: Any) -> None:
-    """The huge tokens arise before the last layer of an MLP. DINOv2's small model has none."""
+    """Scale the last layer of each MLP by token, since that is where the huge tokens arrive.
+
+    DINOv2's small model has no such tokens, and is left as it is.
+    """
     if vit.config.model_type == "dinov2" and vit.config.hidden_size == 384:
         return
     for parent in list(vit.modules()):

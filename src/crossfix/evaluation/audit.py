@@ -28,16 +28,16 @@ class Audit:
     failed: int  # photos left out because an answer failed
 
     def accepted(self) -> tuple[Rate, Rate]:
-        """How many true pairs, and how many false ones, the judge called a match."""
-        said = np.array([[one.decision == "match" for one in pair] for pair in self.pairs])
+        """Count how many true pairs, and how many false ones, the judge called a match."""
+        said = np.array([[opinion.decision == "match" for opinion in pair] for pair in self.pairs])
         return Rate.of(said[:, 0]), Rate.of(said[:, 1])
 
     def table(self) -> pd.DataFrame:
-        """Accuracy in percent and AUC, with 95% intervals."""
-        beliefs = np.array([[one.belief for one in pair] for pair in self.pairs])
-        findings = [[one.findings for one in pair] for pair in self.pairs]
-        scores = np.array([[[f.score for f in one] for one in pair] for pair in findings])
-        support = np.array([[[f.support for f in one] for one in pair] for pair in findings])
+        """Tabulate the accuracy in percent and the AUC, with 95% intervals."""
+        beliefs = np.array([[opinion.belief for opinion in pair] for pair in self.pairs])
+        findings = [[opinion.findings for opinion in pair] for pair in self.pairs]
+        scores = np.array([[[f.score for f in found] for found in pair] for pair in findings])
+        support = np.array([[[f.support for f in found] for found in pair] for pair in findings])
         rows = [
             _measured("decision", "", beliefs > 0.5, beliefs),
             _measured("total", "", scores.mean(axis=2) >= 1, support.sum(axis=2)),
@@ -56,10 +56,9 @@ def run_audit(triplets: pd.DataFrame, judge: Judge, photos: int | None, seed: in
         own, far = rows[at], rows[other]
         # Both get the same kinds of view, or a missing one would give the answer away.
         if views_of(own, far):
-            cases += [
-                (f"{own['id']} at {one['id']}", partial(reader.read, own["photo"], views_of(*two)))
-                for one, two in ((own, (own, far)), (far, (far, own)))
-            ]
+            for place, other_place in (own, far), (far, own):
+                read = partial(reader.read, own["photo"], views_of(place, other_place))
+                cases.append((f"{own['id']} at {place['id']}", read))
     if not cases:
         raise TableError(
             f"No readable photo has a look-alike {APART} m away or more: add triplets from "
@@ -69,14 +68,14 @@ def run_audit(triplets: pd.DataFrame, judge: Judge, photos: int | None, seed: in
         log.warning("Photos left out for lack of a look-alike: %d.", lacking)
     opinions = hear(judge, cases)
     pairs = list(zip(opinions[::2], opinions[1::2], strict=True))
-    answered = [pair for pair in pairs if not any(one.error for one in pair)]
+    answered = [pair for pair in pairs if not any(opinion.error for opinion in pair)]
     if not answered:
         raise ServiceError("The judge answered no photo's two pairs: mend the failures above.")
     return Audit(answered, len(pairs) - len(answered))
 
 
 def auc(strength: Floats) -> Floats:
-    """The chance that a true pair outscores a false one. The last axes: photo, true or false."""
+    """Give the chance that a true pair outscores a false one, from axes (..., photo, pair)."""
     count = strength.shape[-2]
     ranks = rankdata(strength.reshape(*strength.shape[:-2], -1), axis=-1)
     area: Floats = (ranks[..., ::2].mean(axis=-1) - (count + 1) / 2) / count

@@ -7,8 +7,13 @@ from crossfix.encoders.model import Model
 from crossfix.errors import TableError
 from crossfix.evaluation.scoring import Evaluation
 from crossfix.evaluation.splits import split
-from crossfix.evaluation.systems import Searched, score_candidates, score_own_places, searching
-from crossfix.locate.locator import Locator
+from crossfix.evaluation.systems import (
+    SearchedPhotos,
+    score_candidates,
+    score_own_places,
+    searching,
+)
+from crossfix.locate.pipeline import Locator
 from crossfix.sources.labelled import Labelled, digest
 from crossfix.sources.local import picture_rows, row_pictures
 from crossfix.sources.triplets import read_triplets
@@ -17,11 +22,11 @@ from crossfix.work import log
 
 def on_photos(locator: Locator, table: Path, radius: float) -> Evaluation:
     rows = picture_rows(table)
-    return score_candidates(Searched.run(locator, row_pictures(rows, table)), rows, radius)
+    return score_candidates(SearchedPhotos.run(locator, row_pictures(rows, table)), rows, radius)
 
 
 def on_triplets(path: Path, model: Model, by: SplitBy | None, runtime: Runtime) -> Evaluation:
-    """Without `by`, the split is the one that the model was trained on."""
+    """Score a model on the test split, which without `by` is the one from its training."""
     triplets = split(
         read_triplets(path), by or SplitBy(model.provenance.get("split_by", "distance"))
     )

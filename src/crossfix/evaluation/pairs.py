@@ -13,18 +13,17 @@ from pydantic import TypeAdapter
 
 from crossfix.cache import remembered
 from crossfix.choices import Runtime
-from crossfix.encoders.describer import Describer
+from crossfix.encoders.compression import PatchCompressor, unpack
+from crossfix.encoders.describer import PatchDescriber
 from crossfix.encoders.model import Model
 from crossfix.errors import ImageError
-from crossfix.evaluation.systems import passing_locator
-from crossfix.gallery.codebook import Codebook, unpack
+from crossfix.evaluation.systems import temporary_locator
 from crossfix.gallery.imagery import VIEW_FOV, YAWS, view_of
-from crossfix.gallery.matching import match
 from crossfix.geo import metres, to_xyz
 from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import read_image
-from crossfix.locate.candidates import candidates
-from crossfix.locate.photo import Photo
+from crossfix.locate.query import Photo, Query
+from crossfix.matching.patches import match
 from crossfix.reasoning.judge import SIDE, Case
 from crossfix.sources.labelled import Labelled
 from crossfix.work import each, log
@@ -38,10 +37,10 @@ _YAW = TypeAdapter(int)
 
 
 class CaseReader:
-    """Loads the default encoder only when a panorama has to be turned."""
+    """Reads the pictures that a judge sees. It loads an encoder only if it meets a panorama."""
 
     def __init__(self) -> None:
-        self._describer: Describer | None = None
+        self._describer: PatchDescriber | None = None
         self._loading = Lock()
 
     def read(self, photo: Path, views: Mapping[str, Path], caption: str = "") -> Case:
@@ -55,44 +54,46 @@ class CaseReader:
         return Case.of(image, street, aerial, caption)
 
     def yaw(self, photo: Image.Image, panorama: Image.Image) -> int:
-        """The direction in which the panorama's patches match the photo's best."""
+        """Find the direction in which the panorama matches the photo best."""
         pixels = [hashlib.sha256(image.tobytes()).digest() for image in (photo, panorama)]
         return remembered(_YAW, ("yaw", pixels), lambda: self._best_yaw(photo, panorama))
 
     def _best_yaw(self, photo: Image.Image, panorama: Image.Image) -> int:
         with self._loading:
-            self._describer = self._describer or Describer(Model.find(None, None), Runtime.AUTO)
-        seen = [self._describer.view(one) for one in (photo, *(view_of(panorama, y) for y in YAWS))]
-        codebook = Codebook.fit(np.concatenate([view.features for view in seen[1:]]))
-        sought, *views = (unpack(codebook.pack(patches)) for patches in seen)
+            self._describer = self._describer or PatchDescriber(
+                Model.find(None, None), Runtime.AUTO
+            )
+        seen = list(map(self._describer.view, [photo, *(view_of(panorama, yaw) for yaw in YAWS)]))
+        compressor = PatchCompressor.fit(np.concatenate([view.features for view in seen[1:]]))
+        sought, *views = (unpack(compressor.pack(patches)) for patches in seen)
         return YAWS[int(np.argmax([found.weights.sum() for found in match(sought, views)]))]
 
 
 def views_of(*rows: Row) -> dict[str, Path]:
-    """The first row's reference pictures, of the kinds that all the rows have."""
+    """Give the first row's reference pictures, of the types that all the rows have."""
     return {role: rows[0][role] for role in VIEWS if all(isinstance(r[role], Path) for r in rows)}
 
 
 def look_alikes(triplets: pd.DataFrame, chosen: Sequence[int]) -> dict[int, int]:
-    """For each chosen triplet, the far one that the locator would take for its place."""
+    """Map each chosen triplet to the far triplet that the locator would mistake for its place."""
     rows, labelled = triplets.to_dict("records"), Labelled.from_triplets(triplets)
     model, places = Model.find(None, None), to_xyz(triplets["lat"], triplets["lon"])
 
     def look_alike(at: int) -> int | None:
-        far = metres(locator.xyz, places[at]) >= APART
+        far = metres(locator.index.xyz, places[at]) >= APART
         if not far.any():
             return None
         try:
-            photo = locator.describe(Photo.read(rows[at]["photo"]).image)
+            photo = Photo.read(rows[at]["photo"])
         except ImageError as error:
             log.warning("Skipped: %s", error)
             return None
-        [found] = candidates(locator, locator.evidence(locator.scores(photo, far), far), 1)
+        found = locator.locate(Query(photo, hidden=~far), top=1).result.best
         shown = found.reference or found.aerial
         assert shown, "every row of a gallery has a picture"
         others = np.flatnonzero(metres(places, places[at]) >= APART).tolist()
-        return next((one for one in others if str(rows[one][shown.kind]) == shown.source), None)
+        return next((n for n in others if str(rows[n][shown.kind]) == shown.source), None)
 
-    with passing_locator(model, labelled, Runtime.AUTO) as locator:
+    with temporary_locator(model, labelled, Runtime.AUTO) as locator:
         pairs = zip(chosen, each(look_alike, chosen, "Finding look-alikes"), strict=True)
         return {at: other for at, other in pairs if other is not None}

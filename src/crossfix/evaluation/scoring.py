@@ -25,20 +25,20 @@ def photos_beside(summary: Path) -> Path:
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`photos` has a row for each system and photo, with the photo's own columns."""
+    """Measured accuracy. `photos` has a row for each system and photo, with its own columns."""
 
     photos: pd.DataFrame
     places: int  # in the gallery, which sets the cutoff of R@1%
 
     def rates(self) -> dict[str, dict[str, Rate]]:
-        """For each system: its recalls, the share called likely, and how many of those hold."""
+        """Give each system's recalls, its share of likely photos, and their precision."""
         return {
             str(system): _rates(rows, cutoffs(self.places))
             for system, rows in self.photos.groupby("system", sort=False)
         }
 
     def summary(self) -> pd.DataFrame:
-        """A row for each system, in percent, with the ends of each 95% interval."""
+        """Give a row for each system, in percent, with the ends of each 95% interval."""
         errors = self.photos.groupby("system")["error_m"]
         return pd.DataFrame(
             {"system": system}
@@ -53,11 +53,11 @@ class Evaluation:
         ).round(2)
 
     def coverage(self, system: str) -> dict[float, tuple[Rate, Rate]]:
-        """For rising confidence: the share of photos that reach it, and how many are right."""
+        """Give the share of photos that reach each confidence, and how many of those are right."""
         rows = self.photos[self.photos["system"] == system]
         right = rows["error_m"] <= RIGHT_WITHIN
         reached = {least: rows["confidence"] >= least for least in _THRESHOLDS}
-        return {least: (Rate.of(each), Rate.of(right[each])) for least, each in reached.items()}
+        return {least: (Rate.of(mask), Rate.of(right[mask])) for least, mask in reached.items()}
 
     def save(self, path: str | Path) -> Path:
         """Write the summary, and beside it the rows for each photo, whose path is returned."""

@@ -1,8 +1,9 @@
-"""Search for many photos, and score each branch alone, fused, and with Sinkhorn."""
+"""Locate many photos, and score each branch alone, both fused, and with Sinkhorn."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,107 +16,109 @@ from crossfix.choices import Runtime
 from crossfix.encoders.model import Model
 from crossfix.errors import ImageError, TableError
 from crossfix.evaluation.scoring import Evaluation, cutoffs
-from crossfix.gallery.build import fill, writing
-from crossfix.gallery.matching import Matches
+from crossfix.gallery.build import adopt_model, update, writing
 from crossfix.geo import EARTH_RADIUS, metres, to_xyz
-from crossfix.locate import batch
-from crossfix.locate.candidates import chance_of
 from crossfix.locate.confidence import verdict
-from crossfix.locate.evidence import Evidence, Scores
-from crossfix.locate.locator import Locator
-from crossfix.locate.photo import Photo
-from crossfix.locate.places import best_places
-from crossfix.locate.sinkhorn import sinkhorn
+from crossfix.locate.evidence import Evidence
+from crossfix.locate.pipeline import Locator
+from crossfix.locate.query import Photo, Query
+from crossfix.locate.recipes import indexers_for
+from crossfix.locate.sinkhorn import batch_offsets, check_batch_size, offsets_by_group, sinkhorn
 from crossfix.sources.labelled import Labelled
 from crossfix.sources.picture import Picture
 from crossfix.work import each, log
 
+# The rank of the truth, from a photo's number, its logits, and the errors of its places in metres.
+Ranking = Callable[[int, Floats, list[float]], float]
+
 
 @dataclass(frozen=True)
-class Searched:
-    """The readable ones of some photos against every row of a gallery."""
+class SearchedPhotos:
+    """The evidence that the pipeline found for each readable photo of a table."""
 
     locator: Locator
-    numbers: list[int]  # of those photos, among all that were given
+    numbers: list[int]  # of the readable photos, among all that were given
     truths: Floats
-    street: Floats
-    aerial: Floats
-    matches: list[Mapping[int, Matches]]
+    evidence: list[Evidence]
 
     @classmethod
-    def run(cls, locator: Locator, photos: Sequence[Picture]) -> "Searched":
-        def search(photo: Picture) -> Scores | None:
+    def run(cls, locator: Locator, photos: Sequence[Picture]) -> "SearchedPhotos":
+        def search(picture: Picture) -> Evidence | None:
             try:
-                image = Photo.read(photo.read()).image
+                return locator.locate(Query(Photo.read(picture.read())), top=1).evidence
             except ImageError as error:
-                log.warning("%s skipped: %s", photo.source, error)
+                log.warning("%s skipped: %s", picture.source, error)
                 return None
-            return locator.scores(locator.describe(image), locator.everywhere)
 
-        batch.check_size(len(photos), locator)
-        found = {at: one for at, one in enumerate(each(search, photos, "Locating")) if one}
+        check_batch_size(len(photos), locator.index)
+        searches = enumerate(each(search, photos, "Locating"))
+        found = {number: evidence for number, evidence in searches if evidence}
         if not found:
             raise TableError("None of the photos can be read: check their paths.")
-        positions = [photos[at].position for at in found]
-        return cls(
-            locator,
-            list(found),
-            to_xyz([one.lat for one in positions], [one.lon for one in positions]),
-            np.stack([one.street for one in found.values()]),
-            np.stack([one.aerial for one in found.values()]),
-            [one.matches for one in found.values()],
-        )
+        lat, lon = np.array([(photos[n].position.lat, photos[n].position.lon) for n in found]).T
+        return cls(locator, list(found), to_xyz(lat, lon), list(found.values()))
 
-    def systems(self) -> Iterator[tuple[str, Floats]]:
-        """The logits of each branch that the gallery has, and of both together."""
-        fuse, missing = self.locator.fusion, np.broadcast_to(np.float32("nan"), self.street.shape)
-        if self.locator.aerial:
-            yield "aerial", fuse(missing, self.aerial)
-        if self.locator.street:
-            yield "street", fuse(self.street, missing)
-        yield "fused", fuse(self.street, self.aerial)
+    def score_matrices(self) -> dict[str, Floats]:
+        """Stack the scores of each source of evidence, shaped (photos, rows)."""
+        return {
+            name: np.stack([evidence.scores[name] for evidence in self.evidence])
+            for name in sorted(self.locator.sources)
+        }
 
-    def evidence(self, system: str, logits: Floats, at: int) -> Evidence:
-        matches = {} if system == "aerial" else self.matches[at]
-        return Evidence(logits[at], self.locator.fusion.impostor, matches)
+    def systems(self) -> Iterator[tuple[str, list[Evidence]]]:
+        """Yield the evidence of each source alone, and then of all of them fused.
+
+        Each is fused as one matrix, over which the paper's recipe standardises its scores.
+        """
+        matrices = self.score_matrices()
+        for system in *matrices, "fused":
+            scores = matrices if system == "fused" else {system: matrices[system]}
+            fused = zip(self.evidence, self.locator.fusion(scores), strict=True)
+            evidence = [replace(found, logits=logits) for found, logits in fused]
+            if "street" not in scores:
+                evidence = [replace(found, matches={}) for found in evidence]
+            yield system, evidence
 
 
 @contextmanager
-def passing_locator(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[Locator]:
-    """Of a gallery of the photos' own imagery, which is deleted afterwards."""
+def temporary_locator(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[Locator]:
+    """Build a gallery of the photos' own imagery, yield its locator, and then delete it."""
     with TemporaryDirectory() as folder, writing(Path(folder)) as store:
-        fill(store, model, labelled.street, labelled.aerial, runtime, fewest=1)
+        indexers = indexers_for(store, adopt_model(store, model), runtime)
+        update(store, indexers, {"street": labelled.street, "aerial": labelled.aerial}, fewest=1)
         yield Locator(store, model, runtime)
 
 
 @contextmanager
-def searching(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[Searched]:
-    with passing_locator(model, labelled, runtime) as locator:
-        yield Searched.run(locator, labelled.photos)
+def searching(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[SearchedPhotos]:
+    """Search for the labelled photos in a temporary gallery of their own imagery."""
+    with temporary_locator(model, labelled, runtime) as locator:
+        yield SearchedPhotos.run(locator, labelled.photos)
 
 
-def score_candidates(searched: Searched, columns: pd.DataFrame, radius: float) -> Evaluation:
-    """As a user sees it: the rank of the first distinct place within `radius` of the truth."""
-    locator = searched.locator
-    places = max(len(set(locator.street.references)), len(locator.aerial))
+def score_candidates(searched: SearchedPhotos, columns: pd.DataFrame, radius: float) -> Evaluation:
+    """Score as a user would: by the rank of the first candidate within `radius` of the truth."""
+    index = searched.locator.index
+    places = max(len(set(index.street.references)), len(index.aerial))
 
     def rank(at: int, _: Floats, errors: list[float]) -> float:
         return next((rank for rank, error in enumerate(errors, 1) if error <= radius), np.nan)
 
-    rows = _outcomes(searched, batch.batch_offsets, rank, max(cutoffs(places).values()))
+    balance = partial(batch_offsets, index=index, fusion=searched.locator.fusion)
+    rows = _outcomes(searched, balance, rank, max(cutoffs(places).values()))
     return Evaluation(_with_columns(rows, columns), places)
 
 
-def score_own_places(searched: Searched, columns: pd.DataFrame, radius: float) -> Evaluation:
-    """As the paper does: the rank of each photo's own place among all, and plain Sinkhorn."""
-    centres, groups = np.unique(searched.locator.xyz, axis=0, return_inverse=True)
+def score_own_places(searched: SearchedPhotos, columns: pd.DataFrame, radius: float) -> Evaluation:
+    """Score as the paper does: by the rank of each photo's own place, and with plain Sinkhorn."""
+    xyz, temperature = searched.locator.index.xyz, searched.locator.fusion.sinkhorn_temperature
+    centres, groups = np.unique(xyz, axis=0, return_inverse=True)
 
-    def balance(locator: Locator, logits: Floats) -> Floats:
-        temperature = locator.fusion.temperature
-        return batch.offsets_by_group(logits, groups, lambda each: sinkhorn(each, temperature))
+    def balance(logits: Floats) -> Floats:
+        return offsets_by_group(logits, groups, partial(sinkhorn, temperature=temperature))
 
     def rank(at: int, logits: Floats, _: list[float]) -> float:
-        is_own = metres(searched.locator.xyz, searched.truths[at]) <= radius
+        is_own = metres(xyz, searched.truths[at]) <= radius
         own = logits[is_own].max(initial=-np.inf)
         # A tie counts against the photo, so that a model that says nothing scores nothing.
         return 1 + len(set(groups[~is_own & (logits >= own)])) if np.isfinite(own) else np.nan
@@ -124,22 +127,19 @@ def score_own_places(searched: Searched, columns: pd.DataFrame, radius: float) -
 
 
 def _outcomes(
-    searched: Searched,
-    balance: Callable[[Locator, Floats], Floats],
-    rank: Callable[[int, Floats, list[float]], float],
-    top: int,
+    searched: SearchedPhotos, balance: Callable[[Floats], Floats], rank: Ranking, top: int
 ) -> Iterator[dict[str, Any]]:
+    """Yield a row for each system and photo. `balance` gives Sinkhorn's offsets."""
     locator = searched.locator
-    for system, logits in searched.systems():
+    for system, all_evidence in searched.systems():
         variants: dict[str, Floats | float] = {system: 0}
         if system == "fused":
-            variants["fused+sinkhorn"] = balance(locator, logits)
+            variants["fused+sinkhorn"] = balance(np.stack([e.logits for e in all_evidence]))
         for name, offsets in variants.items():
-            for at, truth in enumerate(searched.truths):
-                evidence = searched.evidence(system, logits, at)
-                places = best_places(evidence.logits + offsets, locator.xyz, top, locator.blend)
+            for at, evidence in enumerate(all_evidence):
+                places, truth = locator.places(evidence.logits + offsets, top), searched.truths[at]
                 errors = [_along_the_ground(metres(place.xyz, truth)) for place in places]
-                chance = chance_of(locator, evidence, places[0])
+                chance = locator.confidence(evidence, places[0])
                 yield {
                     "number": searched.numbers[at],
                     "system": name,

@@ -1,77 +1,75 @@
-"""Build a gallery, or add to one."""
+"""Build a gallery, add images to it, or withdraw images from it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
 from crossfix.arrays import Arrays
-from crossfix.choices import Recipe, Runtime
-from crossfix.encoders.describer import Describer
+from crossfix.choices import RecipeName
 from crossfix.encoders.model import Model
 from crossfix.errors import GalleryError
-from crossfix.gallery.encode import PatchEncoding, VectorEncoding, Workers
 from crossfix.gallery.index import Index, link
+from crossfix.gallery.indexing import Indexer, Workers
 from crossfix.gallery.intake import Intake
-from crossfix.gallery.store import DATABASE, Kind, Reference, Store
+from crossfix.gallery.repair import discard_damage, require_copies
+from crossfix.gallery.store import DATABASE, ImageryType, Reference, Store
 from crossfix.sources.picture import Picture
 from crossfix.work import on_cores
 
 FEWEST_IMAGES = 3
 
 
-def fill(
+def update(
     store: Store,
-    model: Model,
-    street: Sequence[Picture],
-    aerial: Sequence[Picture],
-    runtime: Runtime,
+    indexers: Mapping[ImageryType, Indexer],
+    pictures: Mapping[ImageryType, Sequence[Picture]],
+    *,
+    withdraw: Collection[Reference] = (),
     fewest: int = FEWEST_IMAGES,
     workers: Workers = on_cores,
 ) -> None:
-    """Until it ends, readers see the gallery as it was. Run it again to resume."""
-    earlier, saved = store.references(), model.save(store.folder)
-    if not earlier:
-        store.set(model=saved)
-    model = Model.load(saved, store.folder)  # from the gallery's folder, which every worker sees
-    describer = Describer(model, runtime)
-    encodings: dict[Kind, PatchEncoding | VectorEncoding] = {
-        "street": VectorEncoding(store, model.street, describer, "street")
-        if model.recipe == Recipe.PAPER
-        else PatchEncoding(store, model.street, describer),
-        "aerial": VectorEncoding(store, model.aerial, describer, "aerial"),
-    }
-    held: dict[Kind, list[Reference]] = {}
-    for kind, pictures in zip(encodings, (street, aerial), strict=True):
-        if pictures or any(one.kind == kind for one in earlier):
-            intake = Intake(store, kind, earlier)
-            with closing(intake.keys(pictures)) as keys:
-                encodings[kind].encode(keys, workers)
-            held[kind] = intake.references
-    references = [one for some in held.values() for one in some]
+    """Add `pictures` to a gallery, take the images in `withdraw` out of it, and mend any damage.
+
+    Readers see the gallery as it was until this ends. If it is stopped, running it again resumes.
+    """
+    earlier = store.references()
+    earlier_keys = {reference.key for reference in earlier}
+    is_damaged = discard_damage(store, earlier_keys)
+    kept = [reference for reference in earlier if reference not in withdraw]
+
+    by_type: dict[ImageryType, list[Reference]] = {}
+    for kind, indexer in indexers.items():
+        if pictures.get(kind) or any(reference.kind == kind for reference in kept):
+            intake = Intake(store, kind, kept)
+            with closing(intake.keys(pictures.get(kind, []))) as keys:
+                indexer.encode(keys, workers)
+            by_type[kind] = intake.references
+    references = [reference for images in by_type.values() for reference in images]
     if len(references) < fewest:
         raise GalleryError(
             f"Only {len(references)} images could be used, and a gallery needs {fewest}: add more, "
             "or mend those named above."
         )
-    settings = store.settings()
-    if set(references) == set(earlier) and saved == settings["model"] and not settings["building"]:
-        return
 
-    bases: list[str] = []
-    bundles: dict[str, Arrays] = {}
-    for kind, some in held.items():
-        basis, made = encodings[kind].index(some)
-        bases, bundles = [*bases, basis], bundles | made
-    bundles["links"] = link(*(Index.load(bundles.get(kind, {})).xyz for kind in encodings))
-    store.publish(references, bundles, bases, model=saved, building=False, built=True)
+    if is_damaged or set(references) != set(earlier) or store.settings().get("building"):
+        bases: list[str] = []
+        bundles: dict[str, Arrays] = {}
+        for kind, images in by_type.items():
+            basis, made = indexers[kind].index(images)
+            bases, bundles = [*bases, basis], bundles | made
+        bundles["links"] = link(*(Index.load(bundles.get(kind, {})).xyz for kind in indexers))
+        withdrawn = earlier_keys - {reference.key for reference in references}
+        store.publish(references, bundles, bases, withdrawn)
+    require_copies(store, references)
 
 
-def begun(folder: Path) -> Store | None:
-    """The gallery in `folder`, finished or not, or None if the folder is free for one."""
+def existing_store(folder: Path) -> Store | None:
+    """Open the gallery in `folder`, finished or not, or give None if the folder is free for one."""
     if (folder / DATABASE).exists():
-        return Store.create(folder)
+        store = Store(folder)
+        return store if store.format() else None
     if folder.is_file() or any(folder.glob("[!.]*")):
         raise GalleryError(f"{folder} holds something that is no gallery: name a new folder.")
     return None
@@ -79,8 +77,8 @@ def begun(folder: Path) -> Store | None:
 
 @contextmanager
 def writing(folder: Path) -> Iterator[Store]:
-    """The gallery in `folder`, new if need be, for one writer at a time."""
-    begun(folder)
+    """Open or start the gallery in `folder`, and keep other writers out meanwhile."""
+    existing_store(folder)
     folder.mkdir(parents=True, exist_ok=True)
     try:
         with FileLock(folder / ".lock", timeout=0):
@@ -89,11 +87,11 @@ def writing(folder: Path) -> Iterator[Store]:
         raise GalleryError(f"{folder} is being built by another process: wait for it.") from None
 
 
-def model_of(store: Store, name: str | Path | None, recipe: Recipe | None) -> Model:
-    """The gallery's own model, or the one asked for if it has none yet."""
+def model_of(store: Store, name: str | Path | None, recipe: RecipeName | None) -> Model:
+    """Give the gallery's own model. A gallery that has encoded nothing takes the one asked for."""
     settings = store.settings()
     if not settings.get("built") and not settings.get("building"):
-        return Model.find(name, recipe)
+        return adopt_model(store, Model.find(name, recipe))
     model = Model.load(settings["model"], store.folder)
     origin = model.provenance.get("adapted_from", model.fingerprint)
     asked = Model.find(name, recipe or model.recipe).fingerprint if name else origin
@@ -103,3 +101,9 @@ def model_of(store: Store, name: str | Path | None, recipe: Recipe | None) -> Mo
             "out, or name a new folder."
         )
     return model
+
+
+def adopt_model(store: Store, model: Model) -> Model:
+    """Save a model in a new gallery, and load it from there, where every worker can see it."""
+    store.set(model=(saved := model.save(store.folder)))
+    return Model.load(saved, store.folder)

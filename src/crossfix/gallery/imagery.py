@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from PIL import Image
 
 from crossfix.files import replacing
-from crossfix.gallery.store import Kind, Reference, Store
+from crossfix.gallery.store import ImageryType, Reference, Store
 from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import open_image, read_image
 from crossfix.sources.picture import Picture
@@ -19,7 +19,7 @@ _PANORAMA_SIZE = 2048, 1024
 _PANORAMA = b"360"  # the JPEG comment of a copy that is one
 
 
-def copy_picture(store: Store, picture: Picture, kind: Kind) -> Reference:
+def copy_picture(store: Store, picture: Picture, kind: ImageryType) -> Reference:
     """Copy it, upright and without metadata. What is there already is not downloaded again."""
     panorama = picture.panorama if kind == "street" else False
     content = None if picture.download else picture.read()
@@ -34,7 +34,7 @@ def copy_picture(store: Store, picture: Picture, kind: Kind) -> Reference:
     return Reference(kind, key, picture.position.lat, picture.position.lon, *details)
 
 
-def is_downloaded(store: Store, picture: Picture, kind: Kind) -> bool:
+def is_downloaded(store: Store, picture: Picture, kind: ImageryType) -> bool:
     key = _key(picture.download.encode(), picture.panorama if kind == "street" else False)
     return bool(picture.download) and store.image_path(key).exists()
 

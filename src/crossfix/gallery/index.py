@@ -1,12 +1,12 @@
 """The views of a gallery as arrays, ready to be searched."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from crossfix.arrays import Arrays, Floats, Ints
-from crossfix.gallery.store import Reference, Store, View
+from crossfix.gallery.store import ImageryType, Reference, Store, View
 from crossfix.gallery.vectors import write_vectors
 from crossfix.geo import to_xyz
 from crossfix.work import each
@@ -42,7 +42,7 @@ def write_index(
     *,
     always_exact: bool = False,
 ) -> Arrays:
-    """The bundle to publish. `vectors` gives one or more for each view."""
+    """Write the search vectors, and return the arrays to publish. `vectors` embeds views."""
     ids = store.view_ids(basis)
     owners = [reference for reference in references for _ in ids[reference.key]]
     views = np.array([view for reference in references for view in ids[reference.key]])
@@ -57,7 +57,7 @@ def write_index(
 
 
 def link(street: Floats, aerial: Floats) -> Arrays:
-    """The tile that shows each street view's place (or -1), and the tiles with no street view."""
+    """Find the tile that shows each street view's place (or -1), and the tiles that show none."""
     if not len(street) or not len(aerial):
         return {"tiles": np.full(len(street), -1), "alone": np.arange(len(aerial))}
     from scipy.spatial import KDTree
@@ -68,3 +68,43 @@ def link(street: Floats, aerial: Floats) -> Arrays:
         "tiles": np.where(away <= _TILE_REACH, nearest, -1),
         "alone": np.setdiff1d(np.arange(len(aerial)), shared),
     }
+
+
+class GalleryIndex:
+    """Everything that a search needs from one build of a gallery.
+
+    Scores are arrays with one entry for each row. The rows are the street views, followed by the
+    aerial tiles that have no street view.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store, self.bundles = store, store.all_bundles()
+        self.street = Index.load(self.bundles.get("street", {}))
+        self.aerial = Index.load(self.bundles.get("aerial", {}))
+        tiles, alone = (self.bundles["links"][name] for name in ("tiles", "alone"))
+        self.xyz = np.asfortranarray(np.vstack([self.street.xyz, self.aerial.xyz[alone]]))
+        # For each row, its row in the index of each type of imagery, or -1.
+        self.rows_by_type: dict[ImageryType, Ints] = {
+            "street": np.concatenate([np.arange(len(self.street)), np.full(len(alone), -1)]),
+            "aerial": np.concatenate([tiles, alone]),
+        }
+
+    def __len__(self) -> int:
+        return len(self.xyz)
+
+    @property
+    def types(self) -> list[ImageryType]:
+        """The types of imagery that the gallery has."""
+        return [kind for kind in self.rows_by_type if kind in self.bundles]
+
+    def references(self, kind: ImageryType, rows: Sequence[int]) -> dict[int, Reference]:
+        """Look up the image of one type that each row shows, for the rows that have one."""
+        index, own_rows = self.street if kind == "street" else self.aerial, self.rows_by_type[kind]
+        rows = [row for row in rows if own_rows[row] >= 0]
+        references = self.store.references_by_id(index.references[own_rows[rows]])
+        return dict(zip(rows, references, strict=True))
+
+    def street_views(self, rows: Iterable[int]) -> dict[int, View]:
+        """Load the street view of each row that has one."""
+        rows = [row for row in rows if row < len(self.street)]
+        return dict(zip(rows, self.store.views_by_id(self.street.views[rows]), strict=True))

@@ -1,4 +1,4 @@
-"""What a gallery holds."""
+"""Summarise what a gallery holds."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -8,12 +8,14 @@ import numpy as np
 
 from crossfix.arrays import Arrays
 from crossfix.encoders.model import Model
-from crossfix.gallery.store import FORMAT, Store
+from crossfix.gallery.store import Store
 from crossfix.geo import Position, distance, from_xyz, to_xyz
 
 
 @dataclass(frozen=True)
 class GalleryInfo:
+    """What a gallery holds, as `crossfix gallery info` prints it."""
+
     format: int
     recipe: str
     model: str
@@ -40,7 +42,7 @@ def describe(store: Store, model: Model) -> GalleryInfo:
     dates = images["date"][~np.isnat(images["date"])]
     checkpoint = model.street.checkpoint
     return GalleryInfo(
-        format=FORMAT,
+        format=store.format(),
         recipe=model.recipe,
         model=model.provenance.get("backbone", checkpoint.name),
         revision=checkpoint.revision or checkpoint.fingerprint,

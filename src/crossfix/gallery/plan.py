@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from crossfix.gallery.imagery import YAWS, is_downloaded
-from crossfix.gallery.store import Kind, Store
+from crossfix.gallery.store import ImageryType, Store
 from crossfix.sources.picture import Picture
 from crossfix.work import cores
 
@@ -18,7 +18,7 @@ _DISK_PER_COPY = {"flat": 110_000, "panorama": 450_000, "aerial": 60_000}
 
 @dataclass(frozen=True)
 class Plan:
-    """The sizes and the time are estimates, for what has not been downloaded yet."""
+    """The pictures that a build would take in, with estimates for those that are not here yet."""
 
     street: Sequence[Picture] = field(repr=False)
     aerial: Sequence[Picture] = field(repr=False)
@@ -31,14 +31,18 @@ class Plan:
     def of(
         cls, street: Sequence[Picture], aerial: Sequence[Picture], store: Store | None
     ) -> "Plan":
-        def new(pictures: Sequence[Picture], kind: Kind) -> list[Picture]:
-            return [one for one in pictures if not (store and is_downloaded(store, one, kind))]
+        def new(pictures: Sequence[Picture], kind: ImageryType) -> list[Picture]:
+            return [
+                picture
+                for picture in pictures
+                if not (store and is_downloaded(store, picture, kind))
+            ]
 
         images, tiles = new(street, "street"), new(aerial, "aerial")
-        panoramas = sum(bool(one.panorama) for one in images)
+        panoramas = sum(bool(image.panorama) for image in images)
         copies = {"flat": len(images) - panoramas, "panorama": panoramas, "aerial": len(tiles)}
         views = copies["flat"] + len(YAWS) * panoramas
-        download = sum(one.size for one in [*images, *tiles])
+        download = sum(picture.size for picture in [*images, *tiles])
         encoding = (views * _SECONDS_PER_VIEW + len(tiles) * _SECONDS_PER_TILE) / cores()
         return cls(
             street,
@@ -52,12 +56,14 @@ class Plan:
     def __str__(self) -> str:
         from rich.filesize import decimal
 
-        panoramas = sum(bool(one.panorama) for one in self.street)
+        panoramas = sum(bool(image.panorama) for image in self.street)
         counts = f"{len(self.street):,} street images"
-        counts += f" ({panoramas:,} panoramas)" * bool(panoramas)
+        if panoramas:
+            counts += f" ({panoramas:,} panoramas)"
         counts += f" and {len(self.aerial):,} aerial tiles"
-        counts += f", {self.downloaded:,} of them downloaded before" * bool(self.downloaded)
-        download = f"{decimal(self.download_bytes)} to download, " * bool(self.download_bytes)
+        if self.downloaded:
+            counts += f", {self.downloaded:,} of them downloaded before"
+        download = f"{decimal(self.download_bytes)} to download, " if self.download_bytes else ""
         minutes = self.seconds / 60
         time = f"{max(minutes, 1):.0f} min" if minutes < 100 else f"{minutes / 60:,.0f} h"
         return f"{counts}. Roughly {download}{time} and {decimal(self.disk_bytes)} on disk."

@@ -1,77 +1,47 @@
-"""From evidence to the candidates that people see."""
+"""Turn rated places into the candidates that people see, with their imagery and heading."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from crossfix.arrays import Floats, best
+from crossfix.arrays import best
 from crossfix.gallery.imagery import VIEW_FOV
-from crossfix.gallery.matching import Matches
-from crossfix.gallery.store import Reference
+from crossfix.gallery.index import GalleryIndex
 from crossfix.geo import Position, from_xyz
 from crossfix.locate import confidence
 from crossfix.locate.evidence import Evidence
-from crossfix.locate.locator import Locator
-from crossfix.locate.places import Place, best_places
+from crossfix.locate.places import Place
 from crossfix.locate.results import Candidate, Match
+from crossfix.matching.patches import Matches
 
 _MATCHES_SHOWN = 40
 
 
-def rated_places(
-    locator: Locator, evidence: Evidence, top: int, offsets: Floats | float = 0
-) -> list[tuple[Place, float]]:
-    """Places with their confidence. Sinkhorn's `offsets` change the order, never the evidence."""
-    places = best_places(evidence.logits + offsets, locator.xyz, top, locator.blend)
-    chances = np.minimum.accumulate([chance_of(locator, evidence, place) for place in places])
-    return list(zip(places, chances.tolist(), strict=True))
-
-
-def chance_of(locator: Locator, evidence: Evidence, place: Place) -> float:
-    return float(locator.calibration.confidence(confidence.clues(evidence, locator.xyz, place)))
-
-
-def candidates(
-    locator: Locator, evidence: Evidence, top: int, offsets: Floats | float = 0
+def make_candidates(
+    index: GalleryIndex, evidence: Evidence, places: Sequence[Place], chances: Sequence[float]
 ) -> list[Candidate]:
-    rated = rated_places(locator, evidence, top, offsets)
-    rows = [place.row for place, _ in rated]
-    streets, aerials = _street_views(locator, rows), _tiles(locator, rows)
-    found = []
-    for rank, (place, chance) in enumerate(rated, start=1):
-        reference, yaw = streets.get(place.row, (None, None))
+    rows = [place.row for place in places]
+    streets, tiles = index.references("street", rows), index.references("aerial", rows)
+    yaws = {row: view.yaw for row, view in index.street_views(rows).items()}
+
+    def candidate(rank: int, place: Place, chance: float) -> Candidate:
+        reference, yaw = streets.get(place.row), yaws.get(place.row)
         matches = _strongest(evidence.matches.get(place.row))
         lat, lon = from_xyz(place.xyz)
-        found.append(
-            Candidate(
-                rank=rank,
-                position=Position(lat=float(lat), lon=float(lon)),
-                confidence=chance,
-                verdict=confidence.verdict(chance),
-                heading=_heading(reference.heading, yaw, matches) if reference else None,
-                reference=reference,
-                yaw=yaw,
-                aerial=aerials.get(place.row),
-                matches=matches,
-            )
+        return Candidate(
+            rank=rank,
+            position=Position(lat=float(lat), lon=float(lon)),
+            confidence=chance,
+            verdict=confidence.verdict(chance),
+            heading=_heading(reference.heading, yaw, matches) if reference else None,
+            reference=reference,
+            yaw=yaw,
+            aerial=tiles.get(place.row),
+            matches=matches,
         )
-    return found
 
-
-def _street_views(
-    locator: Locator, rows: Sequence[int]
-) -> dict[int, tuple[Reference, float | None]]:
-    rows = [row for row in rows if row < len(locator.street)]
-    references = locator.store.references_by_id(locator.street.references[rows])
-    yaws = [view.yaw for view in locator.store.views_by_id(locator.street.views[rows])]
-    return dict(zip(rows, zip(references, yaws, strict=True), strict=True))
-
-
-def _tiles(locator: Locator, rows: Sequence[int]) -> dict[int, Reference]:
-    rows = [row for row in rows if locator.tiles[row] >= 0]
-    references = locator.store.references_by_id(locator.aerial.references[locator.tiles[rows]])
-    return dict(zip(rows, references, strict=True))
+    return list(map(candidate, range(1, len(places) + 1), places, chances))
 
 
 def _strongest(matches: Matches | None) -> list[Match]:
@@ -83,7 +53,7 @@ def _strongest(matches: Matches | None) -> list[Match]:
 
 
 def _heading(image_heading: float | None, yaw: float | None, matches: list[Match]) -> float | None:
-    """In a panorama, the view's direction is turned by as much as the matches are shifted."""
+    """Estimate the camera's heading. A panorama's view is turned by the shift of the matches."""
     if image_heading is None or yaw is None:
         return image_heading
     shifts = [_angle(match.reference[0]) - _angle(match.photo[0]) for match in matches]
@@ -91,5 +61,5 @@ def _heading(image_heading: float | None, yaw: float | None, matches: list[Match
 
 
 def _angle(x: float) -> float:
-    """Degrees from the centre of a view. A photo's own lens is unknown, and taken to be alike."""
+    """Give the degrees from a view's centre, assuming that the photo has a similar lens."""
     return math.degrees(math.atan((2 * x - 1) * math.tan(math.radians(VIEW_FOV / 2))))

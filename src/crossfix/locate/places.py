@@ -1,4 +1,4 @@
-"""From scored views to distinct places."""
+"""Group scored rows into distinct places."""
 
 from dataclasses import dataclass
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from crossfix.arrays import Floats, Ints, best
 from crossfix.geo import EARTH_RADIUS, metres
-from crossfix.locate.fusion import SOFTNESS
+from crossfix.locate.fusion import TEMPERATURE
 
 APART = 50  # metres between any two places that are offered for a photo
-BLEND = 40  # views up to this many metres apart can show one place
+BLEND_RADIUS = 40  # views up to this many metres apart can show one place
 
 _POOL = 32  # views among which the next place is sought
 _VIEWS_PER_PLACE = 300  # more than a street of panoramas has within APART
@@ -17,18 +17,25 @@ _VIEWS_PER_PLACE = 300  # more than a street of panoramas has within APART
 
 @dataclass(frozen=True)
 class Place:
+    """A position that a few neighbouring views agree on."""
+
     row: int  # its best view
     xyz: Floats
 
 
-def best_places(logits: Floats, xyz: Floats, count: int, blend: float = BLEND) -> list[Place]:
-    """Where most probability gathers within `blend`, at the weighted mean of the views there."""
+def best_places(
+    logits: Floats, xyz: Floats, count: int, blend: float = BLEND_RADIUS
+) -> list[Place]:
+    """Find the `count` spots where most probability gathers within `blend` metres.
+
+    Each place lies at the mean of the views there, weighted by their probability.
+    """
     rows = best(logits, count * _VIEWS_PER_PLACE)
     rows = rows[np.isfinite(logits[rows])]
     places: list[Place] = []
     while len(rows) and len(places) < count:
         pool = rows[: _POOL if blend else 1]
-        shares = np.exp((logits[pool] - logits[pool[0]]) / SOFTNESS) * (
+        shares = np.exp((logits[pool] - logits[pool[0]]) / TEMPERATURE) * (
             metres(xyz[pool, None], xyz[pool]) <= blend
         )
         weights = shares[shares.sum(axis=1).argmax()]
@@ -42,6 +49,6 @@ def best_places(logits: Floats, xyz: Floats, count: int, blend: float = BLEND) -
     return places
 
 
-def leaders(logits: Floats, xyz: Floats, count: int) -> Ints:
-    """The best view of each of the first places."""
+def leading_rows(logits: Floats, xyz: Floats, count: int) -> Ints:
+    """Give the row of the best view at each of the first `count` places."""
     return np.array([place.row for place in best_places(logits, xyz, count, blend=0)], dtype=int)

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from crossfix.gallery.store import Reference
 from crossfix.geo import Position
+from crossfix.locate.query import Crop
 
 if TYPE_CHECKING:
     from crossfix.reasoning.judge import Opinion
 
 
 class Verdict(StrEnum):
+    """What a confidence means for the user: use it, check it by eye, or treat it as not found."""
+
     LIKELY = "likely"
     REVIEW = "review"
     NO_MATCH = "no_match"
@@ -50,6 +53,7 @@ class Result:
     candidates: Sequence[Candidate]
     camera_position: Position | None = None  # from its GPS tags; the search never sees it
     preview: bytes = field(default=b"", repr=False)  # a small JPEG of what was searched
+    crop: Crop = (0, 0, 1, 1)  # the part that was searched: left, top, right, bottom, as fractions
 
     @property
     def best(self) -> Candidate:
@@ -60,25 +64,24 @@ class Result:
         return self.best.verdict
 
     def rows(self) -> list[dict[str, Any]]:
-        """One row of plain values for each candidate."""
-        camera = self.camera_position
-        return [
-            {
-                "photo": self.photo,
-                "rank": candidate.rank,
-                "lat": round(candidate.position.lat, 7),
-                "lon": round(candidate.position.lon, 7),
-                "confidence": round(candidate.confidence, 4),
-                "verdict": str(candidate.verdict),
-                "usng": candidate.position.usng,
-                "heading": None if candidate.heading is None else round(candidate.heading) % 360,
-                "reference": shown.source,
-                "credit": shown.credit,
-                "licence": shown.licence,
-                "camera_lat": camera and camera.lat,
-                "camera_lon": camera and camera.lon,
-                **(candidate.opinion.columns() if candidate.opinion else {}),
-            }
-            for candidate in self.candidates
-            if (shown := candidate.reference or candidate.aerial)
-        ]
+        """Give one row of plain values for each candidate, as they are written to a table."""
+        return [self._row(candidate) for candidate in self.candidates]
+
+    def _row(self, candidate: Candidate) -> dict[str, Any]:
+        camera, image = self.camera_position, candidate.reference or candidate.aerial
+        return {
+            "photo": self.photo,
+            "rank": candidate.rank,
+            "lat": round(candidate.position.lat, 7),
+            "lon": round(candidate.position.lon, 7),
+            "confidence": round(candidate.confidence, 4),
+            "verdict": str(candidate.verdict),
+            "usng": candidate.position.usng,
+            "heading": None if candidate.heading is None else round(candidate.heading) % 360,
+            "reference": image.source if image else "",
+            "credit": image.credit if image else "",
+            "licence": image.licence if image else "",
+            "camera_lat": camera and camera.lat,
+            "camera_lon": camera and camera.lon,
+            **(candidate.opinion.columns() if candidate.opinion else {}),
+        }

@@ -1,65 +1,93 @@
-"""Score a photo against the views of one branch."""
-
-from collections.abc import Mapping
+"""The sources of evidence that compare a photo with a gallery's street and aerial imagery."""
 
 import numpy as np
 
-from crossfix.arrays import Arrays, Floats, Ints, Mask, best
+from crossfix.arrays import Floats, Ints, best
+from crossfix.encoders import vlad
+from crossfix.encoders.compression import PatchCompressor, unpack
 from crossfix.encoders.encoder import Patches
-from crossfix.encoders.heads import embed
-from crossfix.gallery import vlad
-from crossfix.gallery.codebook import Codebook, unpack
-from crossfix.gallery.index import Index
-from crossfix.gallery.matching import Matches, match
-from crossfix.gallery.store import Store
-from crossfix.gallery.trust import Trust
+from crossfix.encoders.model import Branch, embed
+from crossfix.gallery.index import GalleryIndex
+from crossfix.gallery.indexing import COMPRESSOR, PATCH_WEIGHTS, VLAD
+from crossfix.gallery.store import ImageryType
 from crossfix.gallery.vectors import Vectors
-from crossfix.locate.places import leaders
+from crossfix.locate.evidence import Scores
+from crossfix.locate.places import leading_rows
+from crossfix.matching.patches import match
+from crossfix.matching.weights import PatchWeights
 
+# These were chosen on London's tuning areas (benchmarks/accuracy.py).
 _SHORTLIST = 64  # views that are matched patch by patch
 _PLACES_ON_SHORTLIST = 10  # and with them, the best view of each of this many places
-_VECTOR_WEIGHT = 18.0
-_SHARPNESS = 10
-
-Found = tuple[Floats, Mapping[int, Matches]]  # a score for each row, and the matches of some
+_LOGITS_PER_COSINE = 18.0
+_SOFTMAX_SHARPNESS = 10
 
 
 class PatchSearch:
-    """Shortlist views by one vector each, then match their patches. Scores are logits."""
+    """Retrieves street views by their VLAD vectors, and reranks them by matching patches.
 
-    def __init__(self, store: Store, index: Arrays, *fitted: Arrays) -> None:
-        codebook, centres, trust = fitted
-        self.store, self.index = store, Index.load(index)
-        self.vectors = Vectors(store.index_folder, index)
-        self.codebook = Codebook(codebook["mean"], codebook["projection"])
-        self.vlad = vlad.Vlad(**centres)
-        self.trust = Trust(**trust)
+    Its scores are logits.
+    """
 
-    def __call__(self, patches: Patches, allowed: Mask) -> Found:
-        patches = self.codebook.project(patches)
-        vector = self.vlad.vectors([patches.features])[0]
+    def __init__(self, index: GalleryIndex, kind: ImageryType, branch: Branch) -> None:
+        self._index, fitted = index, index.bundles
+        self._vectors = Vectors(index.store, fitted[kind])
+        self._vlad = vlad.Vlad(**fitted[VLAD])
+        self.compressor = PatchCompressor(*(fitted[COMPRESSOR][n] for n in ("mean", "projection")))
+        self.weights = PatchWeights(**fitted[PATCH_WEIGHTS])
+
+    def retrieve(self, features: Patches, prior: Floats) -> Scores:
+        vector = self._vlad.vectors([self.compressor.project(features).features])[0]
         # A small gallery has short vectors, whose cosines are larger by chance alone.
-        weight = _VECTOR_WEIGHT * (len(vector) / vlad.DIMENSIONS) ** 0.5
-        logits = weight * self.vectors.cosines(vector, allowed)[:, 0]
+        scale = _LOGITS_PER_COSINE * (len(vector) / vlad.DIMENSIONS) ** 0.5
+        views = len(self._index.street)
+        logits = np.full(len(self._index), np.nan, np.float32)
+        logits[:views] = scale * self._vectors.cosines(vector, np.isfinite(prior[:views]))[:, 0]
+        return Scores(logits, self._shortlist((logits + prior)[:views]))
 
-        rows = self._shortlist(np.where(allowed, logits, -np.inf))
-        views = [unpack(view.features) for view in self.store.views_by_id(self.index.views[rows])]
-        matches = match(patches, views, self.trust.of(patches))
-        logits[rows] += [one.logit for one in matches]
-        return logits, dict(zip(rows.tolist(), matches, strict=True))
+    def rerank(self, features: Patches, retrieved: Scores, shortlist: Ints) -> Scores:
+        patches = self.compressor.project(features)
+        views = self._index.street_views(shortlist.tolist())
+        unpacked = [unpack(view.features) for view in views.values()]
+        matches = dict(zip(views, match(patches, unpacked, self.weights.of(patches)), strict=True))
+        logits = retrieved.values.copy()
+        logits[list(matches)] += [found.logit for found in matches.values()]
+        return Scores(logits, shortlist, matches)
 
     def _shortlist(self, logits: Floats) -> Ints:
-        places = leaders(logits, self.index.xyz, _PLACES_ON_SHORTLIST)
+        places = leading_rows(logits, self._index.street.xyz, _PLACES_ON_SHORTLIST)
         rows = np.union1d(best(logits, _SHORTLIST), places).astype(int)
         return np.asarray(rows[np.isfinite(logits[rows])])
 
 
 class VectorSearch:
-    """Scores are cosines: where an image has several vectors, their soft maximum."""
+    """Compares one vector for the photo with one or more for each image.
 
-    def __init__(self, store: Store, index: Arrays, head: Arrays) -> None:
-        self.head, self.vectors = head, Vectors(store.index_folder, index)
+    Its scores are cosines, or their soft maximum where an image has several vectors.
+    """
 
-    def __call__(self, vectors: Floats, allowed: Mask, also: Ints | None = None) -> Found:
-        cosines = self.vectors.cosines(embed(self.head, "photo", vectors)[0], allowed, also)
-        return np.log(np.exp(_SHARPNESS * cosines).mean(axis=1)) / _SHARPNESS, {}
+    def __init__(self, index: GalleryIndex, kind: ImageryType, branch: Branch) -> None:
+        self._head, self._own_rows = branch.head, index.rows_by_type[kind]
+        self._vectors = Vectors(index.store, index.bundles[kind])
+
+    def retrieve(self, features: Floats, prior: Floats) -> Scores:
+        allowed, has_image = np.isfinite(prior), self._own_rows >= 0
+        wanted = np.full(len(self._vectors), allowed.all())
+        wanted[self._own_rows[allowed & has_image]] = True
+        cosines = _soft_maximum(self._vectors.cosines(self._embedded(features), wanted))
+        return Scores(np.where(has_image, cosines[self._own_rows], np.float32("nan")))
+
+    def rerank(self, features: Floats, retrieved: Scores, shortlist: Ints) -> Scores:
+        """Give the shortlist exact cosines, which an approximate index may have left out."""
+        rows, values = shortlist[self._own_rows[shortlist] >= 0], retrieved.values.copy()
+        cosines = self._vectors.exact_cosines(self._embedded(features), self._own_rows[rows])
+        values[rows] = _soft_maximum(cosines)
+        return Scores(values, shortlist)
+
+    def _embedded(self, features: Floats) -> Floats:
+        return np.asarray(embed(self._head, "photo", features)[0])
+
+
+def _soft_maximum(cosines: Floats) -> Floats:
+    mean: Floats = np.exp(_SOFTMAX_SHARPNESS * cosines).mean(axis=1)
+    return np.log(mean) / _SOFTMAX_SHARPNESS

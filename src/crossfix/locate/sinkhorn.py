@@ -11,8 +11,13 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from crossfix.arrays import Floats
+from crossfix.arrays import Floats, Ints
+from crossfix.errors import CrossfixError
+from crossfix.gallery.index import GalleryIndex
+from crossfix.locate.fusion import Fusion
 from crossfix.work import cores
+
+MOST_PAIRS = 250_000_000  # of photo and row, which are all held in memory
 
 # Natural logarithms. What these limits cut off is too small to change a float32 sum, and what they
 # keep never multiplies to under 1e-38, where float32 turns denormal and many times slower.
@@ -23,8 +28,31 @@ _MOST_DRIFT = 8  # of a scaling, before it is absorbed into the kernel
 _BLOCK = 2**19  # entries that stay in cache between a round's two products
 
 
+def check_batch_size(photos: int, index: GalleryIndex) -> None:
+    if photos * len(index) > MOST_PAIRS:
+        raise CrossfixError(
+            f"{photos:,} photos against {len(index):,} views are too many to weigh "
+            f"together: give at most {MOST_PAIRS // len(index):,} at a time."
+        )
+
+
+def batch_offsets(logits: Floats, index: GalleryIndex, fusion: Fusion) -> Floats:
+    """Run relaxed Sinkhorn over the gallery's images. `logits` is shaped (photos, rows)."""
+    lone_tiles = index.rows_by_type["aerial"][len(index.street) :]
+    images = np.concatenate([index.street.references, -1 - lone_tiles])
+    balance = partial(relaxed, temperature=fusion.sinkhorn_temperature, unmatched=fusion.impostor)
+    return offsets_by_group(logits, np.unique(images, return_inverse=True)[1], balance)
+
+
+def offsets_by_group(logits: Floats, groups: Ints, balance: Callable[[Floats], Floats]) -> Floats:
+    """Balance the best score of each group of rows. `groups` numbers them from 0, without gaps."""
+    order = np.argsort(groups, kind="stable")
+    starts = np.flatnonzero(np.diff(groups[order], prepend=-1))
+    return balance(np.maximum.reduceat(logits[:, order], starts, axis=1))[groups]
+
+
 def sinkhorn(scores: Floats, temperature: float = 0.3, rounds: int = 50) -> Floats:
-    """Offsets, at most 0, with which `scores` rank each row as the Sinkhorn plan does.
+    """Find offsets, at most 0, with which `scores` rank each row as the Sinkhorn plan does.
 
     The plan is exp(scores / temperature) after `rounds` of normalising rows, then columns. A score
     of -inf rules a pair out, and a column with no other score gets the offset 0.
@@ -46,7 +74,7 @@ def relaxed(
     strength: float = 0.5,
     rounds: int = 20,
 ) -> Floats:
-    """Offsets, at most 0, for a batch in which photos may share a place or show none.
+    """Find offsets, at most 0, for a batch in which photos may share a place or show none.
 
     Each row may also choose "none of these", at the score `unmatched`. A column whose `load`, the
     number of photos it draws, is over 1 is scaled by `load ** -strength`; no other is touched.
@@ -106,7 +134,7 @@ class _Kernel:
         self._absorb(np.zeros(columns))
 
     def log_loads(self, log_v: Floats) -> Floats:
-        """The logarithm of each column's sum, once the rows are normalised."""
+        """Give the logarithm of each column's sum, once the rows are normalised."""
         if np.abs(log_v - self.absorbed).max() > _MOST_DRIFT:
             self._absorb(log_v)
         rest = log_v - self.absorbed - self.lift

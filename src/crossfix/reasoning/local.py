@@ -13,7 +13,7 @@ from huggingface_hub import hf_hub_download
 from PIL import Image
 
 from crossfix import fema
-from crossfix.encoders.weights import digest, downloading
+from crossfix.encoders.checkpoint import digest, downloading
 from crossfix.errors import ModelError
 from crossfix.reasoning import prompts
 from crossfix.reasoning.indicators import Indicator

@@ -106,7 +106,7 @@ def write_result_page(
 
 
 def mark_styles(spots: Sequence[tuple[float, float]]) -> list[tuple[str, str]]:
-    """A colour and a shape for each spot in the photo."""
+    """Choose a colour and a shape for each spot in the photo."""
     colours = _bands([x for x, _ in spots], _COLOURS)
     shapes = _bands([y for _, y in spots], _SHAPES)
     return list(zip(colours, shapes, strict=True))
@@ -129,7 +129,7 @@ def _marks(
 
 
 def chance_text(confidence: float) -> str:
-    """A percentage that never claims certainty."""
+    """Write a confidence as a percentage that never claims certainty."""
     if confidence < 0.01:
         return "<1%"
     return ">99%" if confidence > 0.99 else f"{confidence:.0%}"

@@ -41,7 +41,8 @@ def picture_rows(path: Path) -> pd.DataFrame:
 def row_pictures(rows: pd.DataFrame, path: Path) -> list[Picture]:
     return [
         Picture(
-            read=partial(read_bytes, resolve(path, row["image"])),
+            read=partial(read_bytes, file := resolve(path, row["image"])),
+            path=file,
             source=row.get("source") or row["image"],
             position=Position(lat=row["lat"], lon=row["lon"]),
             heading=None if math.isnan(row["heading"]) else row["heading"],
@@ -104,6 +105,7 @@ def _in_folder(folder: Path) -> Iterator[Picture]:
             continue
         yield Picture(
             read=partial(read_bytes, path),
+            path=path,
             source=name,
             position=position,
             heading=tags.heading,

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from crossfix.errors import ImageError
 from crossfix.geo import Position
@@ -24,4 +25,5 @@ class Picture:
     licence: str = ""
     date: str = ""  # when it was taken, as YYYY-MM-DD
     download: str = ""  # if `read` downloads: a lasting name for the content, with no secret in it
+    path: Path | None = None  # the file that `read` reads, if it holds only this picture
     size: int = 0  # a rough guess at the bytes that it adds to the download

@@ -1,5 +1,6 @@
-"""Train both branches of a model, and settle how they are used together."""
+"""Train both branches of a model, by the method that its mode and recipe choose."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,19 +8,22 @@ import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from crossfix.arrays import Arrays
-from crossfix.choices import Mode, Recipe, Runtime
-from crossfix.encoders.describer import Describer
+from crossfix.choices import Mode, RecipeName, Runtime
+from crossfix.encoders.checkpoint import Checkpoint
+from crossfix.encoders.describer import PatchDescriber, PooledDescriber
 from crossfix.encoders.model import Model
 from crossfix.encoders.runtime import has_gpu
 from crossfix.errors import TableError
+from crossfix.gallery.store import ImageryType
 from crossfix.sources.labelled import Labelled
 from crossfix.training.examples import (
     Example,
-    Features,
-    Kind,
+    FeatureCache,
+    patch_clusters,
     patch_drifts,
-    patch_kinds,
+    patch_views,
     pixel_examples,
+    whole_image,
 )
 from crossfix.training.networks import FineTuning, Network, PatchHead, VectorHead
 from crossfix.training.settings import Settings
@@ -29,8 +33,79 @@ from crossfix.work import log
 _FEWEST_EXAMPLES = 4
 
 
+class Method(ABC):
+    """Says which examples each branch learns from, and which network learns them."""
+
+    def __init__(self, start: Model, training: Labelled, work: Path, runtime: Runtime) -> None:
+        self.training, self.describer = training, PooledDescriber(start, runtime)
+        self.features = FeatureCache(self.describer, work / "features", whole_image)
+        self.fixed_aerial_head: Arrays = {}  # what the aerial head holds besides trained weights
+
+    def examples(self, labelled: Labelled, kind: ImageryType) -> list[Example]:
+        pair = self.features.street if kind == "street" else self.features.aerial
+        return pair(labelled)
+
+    @abstractmethod
+    def network(
+        self, checkpoint: Checkpoint, kind: ImageryType, examples: list[Example]
+    ) -> Network:
+        """Make the untrained network of one branch."""
+
+
+class PooledHeads(Method):
+    """Trains small heads on the paper's mean-pooled vectors."""
+
+    def network(
+        self, checkpoint: Checkpoint, kind: ImageryType, examples: list[Example]
+    ) -> Network:
+        return VectorHead(checkpoint, examples)
+
+
+class WholeBackbones(Method):
+    """Fine-tunes both backbones on pixels, as the paper does."""
+
+    def examples(self, labelled: Labelled, kind: ImageryType) -> list[Example]:
+        return pixel_examples(labelled, kind, self.describer)
+
+    def network(
+        self, checkpoint: Checkpoint, kind: ImageryType, examples: list[Example]
+    ) -> Network:
+        return FineTuning(checkpoint, kind)
+
+
+class PatchHeads(Method):
+    """Trains the patch compressor for streets, and a head on cross-view descriptors for tiles."""
+
+    def __init__(self, start: Model, training: Labelled, work: Path, runtime: Runtime) -> None:
+        super().__init__(start, training, work, runtime)
+        if training.aerial:
+            self.fixed_aerial_head = patch_clusters(training, PatchDescriber(start, runtime))
+            start = replace(start, aerial=replace(start.aerial, head=self.fixed_aerial_head))
+        self.features = FeatureCache(PatchDescriber(start, runtime), work / "features", patch_views)
+
+    def examples(self, labelled: Labelled, kind: ImageryType) -> list[Example]:
+        found = super().examples(labelled, kind)
+        if kind == "aerial" and labelled is self.training:
+            found += self.features.narrow_views(labelled)
+        return found
+
+    def network(
+        self, checkpoint: Checkpoint, kind: ImageryType, examples: list[Example]
+    ) -> Network:
+        if kind == "aerial":
+            return VectorHead(checkpoint, examples)
+        return PatchHead(checkpoint, examples, patch_drifts(self.training, self.features.describer))
+
+
+_METHODS: dict[tuple[Mode, RecipeName], type[Method]] = {
+    (Mode.LAPTOP, RecipeName.DEFAULT): PatchHeads,
+    (Mode.LAPTOP, RecipeName.PAPER): PooledHeads,
+    (Mode.FULL, RecipeName.PAPER): WholeBackbones,
+}
+
+
 def accelerator_for(runtime: Runtime) -> Accelerator:
-    """Mixed precision on GPUs. Under `accelerate launch` it joins the other processes."""
+    """Set up mixed precision on a GPU, and join the other processes of `accelerate launch`."""
     on_gpu = runtime in (Runtime.AUTO, Runtime.CUDA) and has_gpu()
     return Accelerator(
         cpu=not on_gpu,
@@ -47,49 +122,31 @@ def train_branches(
     work: Path,
     runtime: Runtime,
 ) -> tuple[Model, dict[str, list[Epoch]]]:
-    """A branch without examples stays as it was. `work` keeps what is needed to resume."""
-    accelerator, describer = accelerator_for(runtime), Describer(start, runtime)
-    clusters: Arrays = {}
-    if settings.recipe == Recipe.DEFAULT and training.aerial:
-        clusters = patch_kinds(training, describer)
-        describer = Describer(replace(start, aerial=replace(start.aerial, head=clusters)), runtime)
-    features = Features(describer, work / "features")
-
-    def examples(labelled: Labelled, kind: Kind) -> list[Example]:
-        if settings.mode == Mode.FULL:
-            return pixel_examples(labelled, kind, describer)
-        found = features.street(labelled) if kind == "street" else features.aerial(labelled)
-        if kind == "aerial" and labelled is training and settings.recipe == Recipe.DEFAULT:
-            found += features.narrow_views(labelled)
-        return found
-
-    def untrained(kind: Kind, to_learn: list[Example]) -> Network:
-        checkpoint = getattr(start, kind).checkpoint
-        if settings.mode == Mode.FULL:
-            return FineTuning(checkpoint, kind)
-        if kind == "street" and settings.recipe == Recipe.DEFAULT:
-            return PatchHead(checkpoint, to_learn, patch_drifts(training, describer))
-        return VectorHead(checkpoint, to_learn)
-
+    """Train each branch that has examples. The folder `work` keeps what is needed to resume."""
+    accelerator = accelerator_for(runtime)
+    method = _METHODS[settings.mode, settings.recipe](start, training, work, runtime)
     branches = {"street": start.street, "aerial": start.aerial}
     histories: dict[str, list[Epoch]] = {}
-    kinds: dict[Kind, float] = {"street": settings.street_rate, "aerial": settings.aerial_rate}
-    for kind, rate in kinds.items():
+    rates: dict[ImageryType, float] = {
+        "street": settings.street_rate,
+        "aerial": settings.aerial_rate,
+    }
+    for kind, rate in rates.items():
         with accelerator.main_process_first():
-            to_learn, to_check = examples(training, kind), examples(validation, kind)
+            to_learn, to_check = method.examples(training, kind), method.examples(validation, kind)
         if len(to_learn) < _FEWEST_EXAMPLES or not to_check:
             log.info("The %s branch has too few examples, and stays as it is.", kind)
             continue
         torch.manual_seed(settings.seed)
-        network = untrained(kind, to_learn)
+        network = method.network(branches[kind].checkpoint, kind, to_learn)
         trainer = Trainer(network, settings, rate, accelerator)
         histories[kind] = history = trainer.fit(to_learn, to_check, work / f"{kind}.safetensors")
         has_learned = max(history, key=lambda epoch: epoch.validation).epoch > 0
         if has_learned and accelerator.is_main_process:
             branch = network.branch(work / kind)
-            branches[kind] = (
-                replace(branch, head={**branch.head, **clusters}) if kind == "aerial" else branch
-            )
+            if kind == "aerial":
+                branch = replace(branch, head={**branch.head, **method.fixed_aerial_head})
+            branches[kind] = branch
         accelerator.free_memory()
     if not histories:
         raise TableError("There are too few pairs of photo and imagery to train on: give more.")

@@ -14,17 +14,17 @@ _LOOK_ALIKES = 4  # to a group
 
 
 def similarities(photos: Tensor, references: Tensor) -> Tensor:
-    """Both are (examples, vectors, length): each photo vector meets its best reference vector."""
+    """Average each photo vector's best cosine. Both sides are (examples, vectors, length)."""
     return torch.einsum("pad,rbd->prab", photos, references).max(dim=3).values.mean(dim=2)
 
 
 def same_spot(xyz: Floats) -> Tensor:
-    """The pairs of different examples that show one spot."""
+    """Mark the pairs of different examples that show one spot."""
     return torch.from_numpy(metres(xyz[:, None], xyz) <= SAME_SPOT).fill_diagonal_(False)
 
 
 def info_nce(logits: Tensor, ignored: Tensor, smoothing: float) -> Tensor:
-    """The mean cross-entropy of rows and columns, whose right answers are on the diagonal."""
+    """Give the mean cross-entropy of rows and columns, whose right answers are on the diagonal."""
     counted = (~ignored).float()
     uniform = counted / counted.sum(dim=1, keepdim=True)
     targets = (1 - smoothing) * torch.eye(len(logits), device=logits.device) + smoothing * uniform
@@ -33,11 +33,11 @@ def info_nce(logits: Tensor, ignored: Tensor, smoothing: float) -> Tensor:
     return (cross_entropy(logits, targets) + cross_entropy(logits.T, targets)) / 2
 
 
-def hard_order(sketches: Floats, xyz: Floats, rng: np.random.Generator) -> Ints:
-    """Every example once, in small groups that look alike but show different spots."""
+def hard_order(embeddings: Floats, xyz: Floats, rng: np.random.Generator) -> Ints:
+    """Order the examples in small groups that look alike but show different spots."""
     order: list[int] = []
     for pool in np.array_split(rng.permutation(len(xyz)), -(-len(xyz) // _POOL)):
-        alike = sketches[pool] @ sketches[pool].T
+        alike = embeddings[pool] @ embeddings[pool].T
         free, groups = np.ones(len(pool), dtype=bool), []
         while free.any():
             group: list[int] = []

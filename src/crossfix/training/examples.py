@@ -6,34 +6,34 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
-from crossfix.arrays import Arrays, Floats, cluster, spread, unit
+from crossfix.arrays import Arrays, Floats, kmeans, spread, unit
 from crossfix.encoders import describer as sizes
-from crossfix.encoders.describer import Describer
+from crossfix.encoders.cross_view import SECTORS
+from crossfix.encoders.describer import Describer, PatchDescriber
 from crossfix.encoders.encoder import Patches
-from crossfix.encoders.summaries import SECTORS
 from crossfix.errors import ImageError
 from crossfix.files import replacing
 from crossfix.gallery.imagery import YAWS, view_of
+from crossfix.gallery.store import ImageryType
 from crossfix.geo import to_xyz
 from crossfix.images.panorama import is_panorama
 from crossfix.images.read import read_image
 from crossfix.images.storm import storm
-from crossfix.locate.photo import Photo
+from crossfix.locate.query import Photo
 from crossfix.sources.labelled import OWN_PLACE, Labelled
 from crossfix.sources.picture import Picture
 from crossfix.work import each, log
 
-Kind = Literal["street", "aerial"]
 Loader = Callable[[], Any]  # an array, read when a batch needs it
 
 _NEAREST = 3  # street images among which a photo's best view is sought
-_KINDS = 16
+_CLUSTERS = 16
 _PICTURES_SAMPLED = 64
 
 
@@ -44,8 +44,8 @@ class Example:
     reference: Loader
 
 
-def pixel_examples(labelled: Labelled, kind: Kind, describer: Describer) -> list[Example]:
-    """For fine-tuning: the pictures themselves, at the paper's sizes."""
+def pixel_examples(labelled: Labelled, kind: ImageryType, describer: Describer) -> list[Example]:
+    """Pair the pictures themselves, at the paper's sizes, for fine-tuning."""
 
     def pixels(picture: Picture, *, is_photo: bool) -> Any:
         image = _photo(picture) if is_photo else _open(picture)
@@ -66,21 +66,21 @@ def pixel_examples(labelled: Labelled, kind: Kind, describer: Describer) -> list
     return _paired(labelled.photos, getattr(labelled, kind), labelled.radius, pair)
 
 
-def patch_kinds(labelled: Labelled, describer: Describer) -> Arrays:
-    """Clusters of patches on each side of the aerial branch: roofs, walls, trees and so on."""
+def patch_clusters(labelled: Labelled, describer: PatchDescriber) -> Arrays:
+    """Cluster the patches on each side of the aerial branch: roofs, walls, trees and so on."""
 
-    def kinds(pictures: list[Picture], describe: Callable[[Image.Image], Patches]) -> Floats:
+    def centres(pictures: list[Picture], describe: Callable[[Image.Image], Patches]) -> Floats:
         sample = _sampled(pictures, lambda _, at: describe(_open(pictures[at])).features)
-        return cluster(np.concatenate(sample), _KINDS)
+        return kmeans(np.concatenate(sample), _CLUSTERS)
 
     return {
-        "photo_kinds": kinds(labelled.photos, describer.view),
-        "reference_kinds": kinds(labelled.aerial, describer.all_patches),
+        "photo_kinds": centres(labelled.photos, describer.view),
+        "reference_kinds": centres(labelled.aerial, describer.tile_patches),
     }
 
 
 def patch_drifts(labelled: Labelled, describer: Describer) -> list[Floats]:
-    """What the codebook of an untrained gallery avoids, so that training starts from the same."""
+    """Measure the drifts that a gallery's compressor avoids, so that training avoids them too."""
 
     def drift(corner: int, at: int) -> Floats:
         image = _open(picture := labelled.street[at])
@@ -90,26 +90,28 @@ def patch_drifts(labelled: Labelled, describer: Describer) -> list[Floats]:
     return _sampled(labelled.street, drift)
 
 
-def _sampled(pictures: Sequence[Picture], look: Callable[[int, int], Floats]) -> list[Floats]:
-    """`look` at some readable pictures, given each one's number in the sample and among all."""
+def _sampled(pictures: Sequence[Picture], measure: Callable[[int, int], Floats]) -> list[Floats]:
+    """Call `measure` for a sample of the pictures, with their numbers in the sample and in all."""
 
     def readable(numbers: tuple[int, int]) -> list[Floats]:
         with suppress(ImageError):  # it is named when its example is made
-            return [look(*numbers)]
+            return [measure(*numbers)]
         return []
 
     sample = list(enumerate(spread(len(pictures), _PICTURES_SAMPLED).tolist()))
-    return [one for found in each(readable, sample, "Sampling") for one in found]
+    return [value for found in each(readable, sample, "Sampling") for value in found]
 
 
-class Features:
-    """For heads: the frozen backbone's output, cached by content so that a run can resume."""
+@dataclass
+class FeatureCache:
+    """Pairs the frozen backbone's features, which it caches by content so that a run can resume."""
 
-    def __init__(self, describer: Describer, folder: Path) -> None:
-        self.describer, self.folder = describer, folder
+    describer: Describer
+    folder: Path
+    street_views: Callable[[Describer, Picture], list[Floats]]  # `patch_views` or `whole_image`
 
     def street(self, labelled: Labelled) -> list[Example]:
-        """Each photo with the one view that fits it best as it is."""
+        """Pair each photo with the street view that fits it best before training."""
 
         def pair(photo: Picture, references: list[Picture]) -> list[Example]:
             query = self._photo(photo, "street", with_aerial=bool(labelled.aerial))
@@ -134,7 +136,7 @@ class Features:
         return _paired(labelled.photos, labelled.aerial, labelled.radius, pair)
 
     def narrow_views(self, labelled: Labelled) -> list[Example]:
-        """Storm-worn street views as further photos, each against its sector of the tile."""
+        """Make more photos of street views with a simulated storm, each paired with its tile."""
 
         def pair(street: Picture, tiles: list[Picture]) -> list[Example]:
             views, tile = (
@@ -153,28 +155,21 @@ class Features:
         reach = max(labelled.radius / 2, OWN_PLACE)
         return _paired(labelled.street, labelled.aerial, reach, pair)
 
-    def _photo(self, picture: Picture, kind: Kind, *, with_aerial: bool) -> Loader:
-        """The street branch comes first, and its pass leaves the aerial branch's vector too."""
+    def _photo(self, picture: Picture, kind: ImageryType, *, with_aerial: bool) -> Loader:
+        """Encode a photo. One pass for the street branch caches the aerial branch's vector too."""
         if not (path := self._path(picture, kind)).exists():
-            found = self.describer.photo(
-                _photo(picture), street=kind == "street", aerial=with_aerial
-            )
-            if found.street is not None:
-                _save(path, getattr(found.street, "features", found.street))
-            if found.aerial is not None:
-                _save(self._path(picture, "aerial"), found.aerial)
+            branches = {kind, "aerial"} if with_aerial else {kind}
+            for name, found in self.describer.photo(_photo(picture), branches).items():
+                _save(self._path(picture, name), getattr(found, "features", found))
         return partial(np.load, path)
 
     def _street_views(self, picture: Picture) -> Any:
-        if self.describer.is_paper:
-            image = _open(picture)
-            return [self.describer.whole(image, is_panorama=_is_panorama(picture, image))]
-        return [self.describer.view(view).features for view in _views(picture)]
+        return self.street_views(self.describer, picture)
 
     def _stormy_views(self, picture: Picture) -> Any:
         rng = np.random.default_rng(list(hashlib.sha256(picture.read()).digest()))
         worn = (storm(view, rng) for view in _views(picture))
-        return [self.describer.photo(view, street=False, aerial=True).aerial for view in worn]
+        return [self.describer.photo(view, ["aerial"])["aerial"] for view in worn]
 
     def _tile(self, picture: Picture) -> Any:
         return self.describer.tile(_open(picture))
@@ -188,6 +183,17 @@ class Features:
         return self.folder / f"{hashlib.sha256(picture.read()).hexdigest()[:32]}-{what}.npy"
 
 
+def patch_views(describer: Describer, picture: Picture) -> list[Floats]:
+    """Give the patch features of each view of a street image."""
+    return [describer.view(view).features for view in _views(picture)]
+
+
+def whole_image(describer: Describer, picture: Picture) -> list[Floats]:
+    """Give one vector for the whole of a street image."""
+    image = _open(picture)
+    return [describer.view(image, is_panorama=_is_panorama(picture, image))]
+
+
 def _save(path: Path, features: Any) -> None:
     with replacing(path) as scratch:
         np.save(scratch, np.asarray(features, dtype=np.float16))
@@ -199,7 +205,7 @@ def _paired(
     radius: float,
     pair: Callable[[Picture, list[Picture]], list[Example]],
 ) -> list[Example]:
-    """The examples that `pair` makes of each photo and its nearest references within `radius`."""
+    """Call `pair` on each photo and its nearest references within `radius`."""
     if not references:
         return []
     tree = KDTree([_xyz(reference) for reference in references])

@@ -1,4 +1,4 @@
-"""What can be trained. Each turns a batch of examples into vectors for both sides."""
+"""The networks that can be trained. Each embeds the photos and the references of a batch."""
 
 import json
 from collections.abc import Sequence
@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize
 
 from crossfix.arrays import Floats, spread
-from crossfix.encoders import heads
 from crossfix.encoders.backbone import Pooled
 from crossfix.encoders.checkpoint import Checkpoint
-from crossfix.encoders.model import Branch
+from crossfix.encoders.compression import PatchCompressor
+from crossfix.encoders.model import Branch, Side, head_forward
 from crossfix.files import write_text
-from crossfix.gallery.codebook import Codebook
-from crossfix.training.examples import Example, Kind
+from crossfix.gallery.store import ImageryType
+from crossfix.training.examples import Example
 
 _HEAD_WIDTH = 256
 _DROPOUT = 0.3
@@ -26,34 +26,34 @@ _PATCHES_PER_STEP = 64
 
 
 class Network(nn.Module):
-    def __init__(self, checkpoint: Checkpoint, sharpness: float = 1 / 0.07) -> None:
+    def __init__(self, checkpoint: Checkpoint, logit_scale: float = 1 / 0.07) -> None:
         super().__init__()
         self.checkpoint = checkpoint
-        self.log_sharpness = nn.Parameter(torch.tensor(sharpness).log())
+        self.log_logit_scale = nn.Parameter(torch.tensor(logit_scale).log())
 
     def forward(self, batch: Sequence[Example]) -> tuple[Tensor, Tensor, Tensor]:
-        """Both sides as (examples, vectors, length), and the inverse of the temperature."""
-        device = self.log_sharpness.device
+        """Embed both sides as (examples, vectors, length), and give the inverse temperature."""
+        device = self.log_logit_scale.device
         photos, references = self.encode(
             [torch.tensor(example.photo(), device=device) for example in batch],
             [torch.tensor(example.reference(), device=device) for example in batch],
         )
-        sharpness = self.log_sharpness.exp().clamp(max=100)
-        return normalize(photos.float(), dim=-1), normalize(references.float(), dim=-1), sharpness
+        logit_scale = self.log_logit_scale.exp().clamp(max=100)
+        return normalize(photos.float(), dim=-1), normalize(references.float(), dim=-1), logit_scale
 
     def encode(self, photos: list[Tensor], references: list[Tensor]) -> tuple[Tensor, Tensor]:
         raise NotImplementedError
 
     def branch(self, scratch: Path) -> Branch:
-        """The trained branch. Its weights may lie in `scratch` until the model is written."""
+        """Export the trained branch, whose weights may lie in `scratch` until it is saved."""
         raise NotImplementedError
 
 
 class VectorHead(Network):
-    """Both sides start alike, as a random rotation that keeps the untrained similarities."""
+    """A head for each side. Both start as the same rotation, which keeps untrained cosines."""
 
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Example]) -> None:
-        super().__init__(checkpoint, sharpness=10)
+        super().__init__(checkpoint, logit_scale=10)
         sample = [examples[at] for at in spread(len(examples), 2000)]
         length = sample[0].photo().shape[-1]
         start = {
@@ -64,16 +64,18 @@ class VectorHead(Network):
         }
         self.head = nn.ParameterDict()
         for side in "photo", "reference":
-            vectors = torch.tensor(np.concatenate([getattr(one, side)() for one in sample])).float()
+            vectors = torch.tensor(
+                np.concatenate([getattr(pair, side)() for pair in sample])
+            ).float()
             scale = vectors.std(dim=0, correction=0)
             fixed = {"mean": vectors.mean(dim=0), "scale": scale + 0.01 * scale.mean() + 1e-6}
             for name, value in (start | fixed).items():
                 self.head[f"{side}_{name}"] = nn.Parameter(value.clone(), name in start)
 
     def encode(self, photos: list[Tensor], references: list[Tensor]) -> tuple[Tensor, Tensor]:
-        def through(side: heads.Side, vectors: list[Tensor]) -> Tensor:
+        def through(side: Side, vectors: list[Tensor]) -> Tensor:
             drop = partial(dropout, p=_DROPOUT, training=self.training)
-            return torch.as_tensor(heads.forward(dict(self.head), side, torch.stack(vectors), drop))
+            return torch.as_tensor(head_forward(dict(self.head), side, torch.stack(vectors), drop))
 
         return through("photo", photos), through("reference", references)
 
@@ -82,7 +84,7 @@ class VectorHead(Network):
 
 
 class PatchHead(Network):
-    """The codebook's projection, learned from the whitening that an untrained gallery uses."""
+    """The patch compressor's projection, which starts as an untrained gallery's whitening."""
 
     mean: Tensor
     whitening: Tensor
@@ -90,10 +92,10 @@ class PatchHead(Network):
     def __init__(
         self, checkpoint: Checkpoint, examples: Sequence[Example], drifts: Sequence[Floats]
     ) -> None:
-        super().__init__(checkpoint, sharpness=60)
+        super().__init__(checkpoint, logit_scale=60)
         sample = [examples[at].reference() for at in spread(len(examples), 256)]
         features = np.concatenate(sample, dtype=np.float32)
-        start = Codebook.fit(features, drifts)
+        start = PatchCompressor.fit(features, drifts)
         # Steps are taken in whitened space, where they are alike in size in every direction.
         variances, directions = np.linalg.eigh(np.cov(features.T))
         whitening = directions / np.sqrt(
@@ -105,14 +107,14 @@ class PatchHead(Network):
 
     def encode(self, photos: list[Tensor], references: list[Tensor]) -> tuple[Tensor, Tensor]:
         count = len(photos[0])
-        some = (
+        chosen = (
             torch.randperm(count)
             if self.training
             else torch.tensor(spread(count, _PATCHES_PER_STEP))
         )
-        sides = torch.stack(photos)[:, some[:_PATCHES_PER_STEP]], torch.stack(references)
-        one, other = ((side - self.mean) @ (self.whitening @ self.mix) for side in sides)
-        return one, other
+        sides = torch.stack(photos)[:, chosen[:_PATCHES_PER_STEP]], torch.stack(references)
+        first, second = ((side - self.mean) @ (self.whitening @ self.mix) for side in sides)
+        return first, second
 
     def branch(self, scratch: Path) -> Branch:
         projection = _array(self.whitening @ self.mix)
@@ -122,14 +124,14 @@ class PatchHead(Network):
 class FineTuning(Network):
     """The paper's way: one backbone for both sides, with flips and rotations."""
 
-    def __init__(self, checkpoint: Checkpoint, kind: Kind) -> None:
+    def __init__(self, checkpoint: Checkpoint, kind: ImageryType) -> None:
         super().__init__(checkpoint)
         self.kind, self.backbone = kind, Pooled(checkpoint)
         self.backbone.vit.gradient_checkpointing_enable({"use_reentrant": False})
 
     def encode(self, photos: list[Tensor], references: list[Tensor]) -> tuple[Tensor, Tensor]:
         if self.training:
-            pairs = [self._turned(*pair) for pair in zip(photos, references, strict=True)]
+            pairs = [self._augmented(*pair) for pair in zip(photos, references, strict=True)]
             photos, references = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
         pictures = [*photos, *references]
         vectors: dict[int, Tensor] = {}
@@ -140,7 +142,7 @@ class FineTuning(Network):
         both = torch.stack([vectors[at] for at in range(len(pictures))])[:, None]
         return both[: len(photos)], both[len(photos) :]
 
-    def _turned(self, photo: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
+    def _augmented(self, photo: Tensor, reference: Tensor) -> tuple[Tensor, Tensor]:
         """Mirror both or neither. Turn a tile by right angles, and a panorama about its axis."""
         if torch.rand(()) < 0.5:
             photo, reference = photo.flip(1), reference.flip(1)

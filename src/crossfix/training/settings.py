@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crossfix.choices import Mode, Recipe
+from crossfix.choices import Mode, RecipeName
 from crossfix.errors import ModelError
 
 
 @dataclass(frozen=True)
 class Settings:
     mode: Mode
-    recipe: Recipe
+    recipe: RecipeName
     epochs: int
     batch: int  # over all processes together
     street_rate: float  # peak learning rates
@@ -22,10 +22,10 @@ class Settings:
     seed: int = 0
 
     @classmethod
-    def choose(cls, mode: Mode, recipe: Recipe | None, **changes: int | None) -> "Settings":
-        """The preset for this mode and recipe, with the changes that are not None."""
+    def choose(cls, mode: Mode, recipe: RecipeName | None, **changes: int | None) -> "Settings":
+        """Give the preset for this mode and recipe, with the changes that are not None."""
         preset = PRESETS.get(
-            (mode, recipe or (Recipe.PAPER if mode == Mode.FULL else Recipe.DEFAULT))
+            (mode, recipe or (RecipeName.PAPER if mode == Mode.FULL else RecipeName.DEFAULT))
         )
         if preset is None:
             raise ModelError("Full fine-tuning follows the paper's recipe: name no other with it.")
@@ -39,8 +39,8 @@ class Settings:
 PRESETS = {
     (settings.mode, settings.recipe): settings
     for settings in [
-        Settings(Mode.LAPTOP, Recipe.DEFAULT, 15, 32, 2e-4, 1e-3, 0.1, hard_negatives=True),
-        Settings(Mode.LAPTOP, Recipe.PAPER, 15, 32, 1e-3, 1e-3, 0.1, hard_negatives=True),
-        Settings(Mode.FULL, Recipe.PAPER, 40, 32, 1e-5, 1e-4, 0.01, hard_negatives=False),
+        Settings(Mode.LAPTOP, RecipeName.DEFAULT, 15, 32, 2e-4, 1e-3, 0.1, hard_negatives=True),
+        Settings(Mode.LAPTOP, RecipeName.PAPER, 15, 32, 1e-3, 1e-3, 0.1, hard_negatives=True),
+        Settings(Mode.FULL, RecipeName.PAPER, 40, 32, 1e-5, 1e-4, 0.01, hard_negatives=False),
     ]
 }

@@ -21,14 +21,14 @@ from crossfix.tables import write_table
 from crossfix.training.branches import accelerator_for, train_branches
 from crossfix.training.curve import write_curves
 from crossfix.training.settings import Settings
-from crossfix.training.validate import settle
+from crossfix.training.validate import calibrate
 from crossfix.work import log
 
 
 def train_model(
     path: Path, folder: Path, start: Model, settings: Settings, by: SplitBy, runtime: Runtime
 ) -> None:
-    """The test split is not read. Run it again to resume."""
+    """Train a model into `folder`, without reading the test split. Running it again resumes."""
     triplets = split(read_triplets(path), by)
     counts = triplets["split"].value_counts().to_dict()
     log.info("Triplets: %s.", ", ".join(f"{count} {name}" for name, count in counts.items()))
@@ -54,7 +54,7 @@ def train_model(
         return
     log.info("Choosing the fusion weight and the confidence curve on the validation photos.")
     with searching(model, validation, runtime) as searched:
-        model = settle(model, searched, validation.radius)
+        model = calibrate(model, searched, validation.radius)
     provenance = {
         "training": f"{settings.mode} mode on {counts['train']} triplets",
         "backbone": start.provenance.get("backbone", start.street.checkpoint.name),
@@ -73,11 +73,11 @@ def train_model(
 
 
 def _identity(start: Model, settings: Settings, *sets: Labelled) -> str:
-    """Changes with any weight, setting, picture or position, so that no other run is resumed."""
+    """Hash every weight, setting, picture and position, so that no other run is ever resumed."""
     pictures = [
-        [(digest(one), str(one.position), one.heading) for one in pictures]
-        for each in sets
-        for pictures in (each.photos, each.street, each.aerial)
+        [(digest(picture), str(picture.position), picture.heading) for picture in pictures]
+        for labelled in sets
+        for pictures in (labelled.photos, labelled.street, labelled.aerial)
     ]
     described = json.dumps([start.fingerprint, asdict(settings), pictures])
     return hashlib.sha256(described.encode()).hexdigest()[:16]

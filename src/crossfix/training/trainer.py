@@ -42,12 +42,12 @@ class Trainer:
         self.shared, self.optimizer = accelerator.prepare(network, optimizer)
         self.history: list[Epoch] = []
         self.best: dict[str, Tensor] = {}
-        self.sketches = torch.empty(0)  # one vector for each example, to find look-alikes by
+        self.embeddings = torch.empty(0)  # one vector for each example, to find look-alikes by
 
     def fit(
         self, examples: Sequence[Example], validation: Sequence[Example], state: Path
     ) -> list[Epoch]:
-        """Leaves the network at the epoch that did best on `validation`."""
+        """Train, and leave the network at the epoch that did best on `validation`."""
         if state.exists():
             self._load(state)
         for epoch in range(len(self.history), self.settings.epochs + 1):
@@ -70,9 +70,9 @@ class Trainer:
         rng = np.random.default_rng([settings.seed, epoch])
         torch.manual_seed(int(rng.integers(2**31)) + accelerator.process_index)
         xyz = np.array([example.xyz for example in examples])
-        is_hard = settings.hard_negatives and len(self.sketches)
+        is_hard = settings.hard_negatives and len(self.embeddings)
         order = (
-            hard_order(self.sketches.numpy(), xyz, rng) if is_hard else rng.permutation(len(xyz))
+            hard_order(self.embeddings.numpy(), xyz, rng) if is_hard else rng.permutation(len(xyz))
         )
         size = max(1, min(settings.batch, len(order)) // accelerator.num_processes)
         size *= accelerator.num_processes
@@ -86,9 +86,9 @@ class Trainer:
                     epoch - 1 + (step + 0.5) / len(batches), settings
                 )
             mine = np.split(batch, accelerator.num_processes)[accelerator.process_index]
-            *sides, sharpness = self.shared([examples[at] for at in mine])
+            *sides, logit_scale = self.shared([examples[at] for at in mine])
             photos, references = map(self._from_all_processes, sides)
-            logits = sharpness * similarities(photos, references)
+            logits = logit_scale * similarities(photos, references)
             loss = info_nce(
                 logits, same_spot(xyz[batch]).to(logits.device), settings.label_smoothing
             )
@@ -96,13 +96,15 @@ class Trainer:
             accelerator.backward(loss * accelerator.num_processes)  # gradients are averaged
             self.optimizer.step()
             losses.append(loss.item())
-            if not len(self.sketches):
-                self.sketches = torch.zeros(len(examples), references.shape[-1])
-            self.sketches[batch] = torch.nn.functional.normalize(references.detach().mean(1)).cpu()
+            if not len(self.embeddings):
+                self.embeddings = torch.zeros(len(examples), references.shape[-1])
+            self.embeddings[batch] = torch.nn.functional.normalize(
+                references.detach().mean(1)
+            ).cpu()
         return float(np.mean(losses))
 
     def _from_all_processes(self, vectors: Tensor) -> Tensor:
-        """The whole batch, so that every example meets every negative. Ours keep their gradient."""
+        """Gather all processes' vectors as negatives, keeping the gradient of our own."""
         parts = list(self.accelerator.gather(vectors.detach().contiguous()).split(len(vectors)))
         parts[self.accelerator.process_index] = vectors
         return torch.cat(parts)
@@ -114,7 +116,7 @@ class Trainer:
         size = self.settings.batch
         parts = [self.network(chosen[at : at + size]) for at in range(0, len(chosen), size)]
         scores = torch.cat(
-            [torch.cat([similarities(one[0], other[1]) for other in parts], 1) for one in parts]
+            [torch.cat([similarities(row[0], column[1]) for column in parts], 1) for row in parts]
         ).cpu()
         counted = ~same_spot(np.array([example.xyz for example in chosen]))
         ranks = ((scores >= scores.diag()[:, None]) & counted).sum(dim=1)
@@ -131,7 +133,9 @@ class Trainer:
         history = json.dumps([asdict(epoch) for epoch in self.history])
         with replacing(path) as scratch:
             try:
-                save_file(tensors | {"all/sketches": self.sketches}, scratch, {"history": history})
+                save_file(
+                    tensors | {"all/sketches": self.embeddings}, scratch, {"history": history}
+                )
             except SafetensorError as error:  # how it reports a full disk
                 raise OSError(error) from error
 
@@ -141,7 +145,7 @@ class Trainer:
             group, name = key.split("/")
             groups.setdefault(group, {})[name] = value.clone()
         self.network.load_state_dict(groups.pop("network"))
-        self.best, self.sketches = groups.pop("best"), groups.pop("all")["sketches"]
+        self.best, self.embeddings = groups.pop("best"), groups.pop("all")["sketches"]
         moments = {int(at): state for at, state in groups.items()}
         self.optimizer.load_state_dict(self.optimizer.state_dict() | {"state": moments})
         with safe_open(path, "pt") as file:
@@ -149,7 +153,7 @@ class Trainer:
 
 
 def schedule(epochs_done: float, settings: Settings) -> float:
-    """The share of the peak rate: rising through the warm-up, then falling along a cosine."""
+    """Give the share of the peak rate: a linear warm-up, and then a cosine decay."""
     if epochs_done < settings.warm_up_epochs:
         return epochs_done / settings.warm_up_epochs
     through = (epochs_done - settings.warm_up_epochs) / (settings.epochs - settings.warm_up_epochs)

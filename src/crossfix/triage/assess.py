@@ -55,7 +55,7 @@ class Triage:
         """How well each of the captions suits the picture."""
         with self._loading:
             self._loaded = network, captions = self._loaded or (
-                load(self.checkpoint, "Captionable", self.runtime),
+                load(self.checkpoint, "ImageEmbedding", self.runtime),
                 caption_vectors(self.checkpoint),
             )
         side = self.checkpoint.side

@@ -92,8 +92,7 @@ class Machine:
         """Add opinions to the search's candidates. The judge sees the photo with its blurs."""
         found = [candidates.restored(one) for one in search.candidates]
         result = Result(f"Photo {photo.pk}", found, preview=pictures.shown(photo, "large"))
-        locator = open_gallery(photo.activation.gallery).locator
-        [judged] = crossfix.Results([result], [], locator).judged(self._judge)
+        judged = open_gallery(photo.activation.gallery).judge(result, self._judge)
         for kept, one in zip(search.candidates, judged.candidates, strict=True):
             kept["opinion"] = candidates.stored_opinion(one.opinion)
 

@@ -15,7 +15,7 @@ from django.conf import settings
 import crossfix
 from crossfix.api.gallery import Gallery
 from crossfix.errors import ArchiveError, GalleryError
-from crossfix.gallery.store import Kind, Reference
+from crossfix.gallery.store import ImageryType, Reference
 from crossfix.tables import write_table
 from crossfix.web.activations.galleries import open_gallery
 from crossfix.web.jobs import candidates
@@ -96,11 +96,11 @@ def _triplet_files(activation: Activation, gallery: Gallery) -> Iterator[tuple[s
     yield "first-candidate.csv", _file(pd.DataFrame(accepted), "csv")
 
 
-def _imagery(photo: Photo, gallery: Gallery) -> dict[Kind, Reference]:
+def _imagery(photo: Photo, gallery: Gallery) -> dict[ImageryType, Reference]:
     """The accepted candidate's images where the gallery still has them, or else the nearest."""
     assert photo.position
     accepted = workflow.accepted_candidate(photo, photo.position) or {}
-    fields: dict[Kind, str] = {"street": "reference", "aerial": "aerial"}
+    fields: dict[ImageryType, str] = {"street": "reference", "aerial": "aerial"}
     images = {}
     for kind, field in fields.items():
         image = candidates.restored_image(accepted.get(field))

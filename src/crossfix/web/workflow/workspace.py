@@ -11,7 +11,7 @@ from django.template.loader import render_to_string
 
 from crossfix.errors import GalleryError
 from crossfix.gallery.imagery import VIEW_FOV
-from crossfix.gallery.store import Kind as Imagery
+from crossfix.gallery.store import ImageryType as Imagery
 from crossfix.web import forms
 from crossfix.web.accounts.access import Request
 from crossfix.web.activations.galleries import open_gallery

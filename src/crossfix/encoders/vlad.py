@@ -1,4 +1,4 @@
-"""One vector for a view, from its patches: VLAD, partly whitened on the gallery."""
+"""Aggregate a view's patches into one vector with VLAD, partly whitened on the gallery."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -7,18 +7,21 @@ from typing import TypeVar
 
 import numpy as np
 
-from crossfix.arrays import Floats, Ints, cluster, memberships, unit
+from crossfix.arrays import Floats, Ints, kmeans, memberships, unit
 
 View = TypeVar("View")
 
 DIMENSIONS = 512
 _CENTRES = 64
 _PATCHES_FOR_CENTRES = 30_000
-_WHITENING = 0.25  # half of the full 0.5, which would raise noise as high as the signal
+# Full whitening, 0.5, raises noise as high as the signal. London's tuning areas chose half of it.
+_WHITENING = 0.25
 
 
 @dataclass(frozen=True)
 class Vlad:
+    """The codebook of centres, and the PCA projection that shortens the residuals."""
+
     centres: Floats
     mean: Floats
     weights: Ints  # the projection in 8 bits, which is a quarter of the size on disk
@@ -26,13 +29,13 @@ class Vlad:
 
     @classmethod
     def fit(cls, views: Sequence[View], features: Callable[[View], Floats]) -> "Vlad":
-        """On a sample of views, whose patch `features` are unpacked one at a time."""
+        """Fit on a sample of views. `features` unpacks one view at a time, to save memory."""
         from scipy.linalg import eigh  # NumPy's takes three times the memory
 
-        each_view = max(1, _PATCHES_FOR_CENTRES // len(views))
+        per_view = max(1, _PATCHES_FOR_CENTRES // len(views))
         rng = np.random.default_rng(0)
-        some = [rng.permutation(features(view))[:each_view].copy() for view in views]
-        centres = cluster(np.concatenate(some), _CENTRES)
+        sample = [rng.permutation(features(view))[:per_view].copy() for view in views]
+        centres = kmeans(np.concatenate(sample), _CENTRES)
 
         rows = (_residuals(features(view), centres) for view in views)
         residuals: Floats = np.fromiter(rows, f"({centres.size},)f4", len(views))
@@ -58,7 +61,7 @@ class Vlad:
 
 
 def _residuals(patches: Floats, centres: Floats) -> Floats:
-    """For each centre, the direction in which its patches lie from it."""
+    """Sum the residuals of each centre's patches, and normalise each sum and then the whole."""
     members = memberships(patches, centres)
     sums = members.T @ patches - members.sum(axis=0)[:, None] * centres
     return unit(unit(sums).ravel())

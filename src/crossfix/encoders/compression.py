@@ -1,4 +1,4 @@
-"""Compact patch features: whitened on the gallery's own patches, two bits to a number."""
+"""Compress patch features: whiten them, and quantise each number to two bits."""
 
 import hashlib
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ import numpy as np
 from crossfix.arrays import Floats, unit
 from crossfix.encoders.encoder import Patches
 
-DIMENSIONS = 96
+DIMENSIONS = 96  # 128 and 160 gained under a point on London's tuning areas
 DRIFT_EVERY = 4  # one in so many views is encoded again, to measure its drift
 
 _OTHER_NOISE = 0.5  # in every direction, as a share of the mean drift
@@ -22,41 +22,44 @@ _LEVELS_OF_BYTE = _LEVELS[(np.arange(256)[:, None] >> _SHIFTS) & 3]
 
 
 @dataclass(frozen=True)
-class Codebook:
+class PatchCompressor:
+    """A whitening projection, fitted on a gallery's own patches, and a two-bit quantiser."""
+
     mean: Floats
     projection: Floats
 
     @classmethod
-    def fit(cls, features: Floats, drifts: Sequence[Floats] = ()) -> "Codebook":
-        """Keep the directions in which patches vary most, and make them count alike.
+    def fit(cls, features: Floats, drifts: Sequence[Floats] = ()) -> "PatchCompressor":
+        """Whiten the directions in which the patches vary most.
 
-        Directions in which they `drift` are avoided. Those tell where in the frame a patch lies,
-        which is alike in all streets that one camera took.
+        Directions with large `drifts` (see `Encoder.drift`) are avoided. They encode where in the
+        frame a patch lies, which makes all streets that one camera took look alike.
         """
         from scipy.linalg import eigh
 
         mean = features.mean(axis=0)
         centred, width = features - mean, len(mean)
-        drift = sum((some.T @ some for some in drifts), np.zeros((width, width)))
+        drift = sum((changes.T @ changes for changes in drifts), np.zeros((width, width)))
         noise = drift * width / (np.trace(drift) + 1e-12) + _OTHER_NOISE * np.eye(width)
         variances, directions = eigh((centred.T @ centred / len(centred)).astype(float), noise)
         kept = min(DIMENSIONS, width // 4 * 4)
         whitening = directions[:, -kept:] / np.sqrt(
             variances[-kept:] + 1e-6 * variances[-1] + 1e-12
         )
-        return cls(mean, rotated(whitening))
+        return cls(mean, _randomly_rotated(whitening))
 
     @cached_property
     def basis(self) -> str:
-        """Features can be compared only if they share this."""
+        """A name for the projection. Only features with the same basis can be compared."""
         return "patches-" + hashlib.sha256(self.projection.tobytes()).hexdigest()[:16]
 
     def project(self, patches: Patches) -> Patches:
+        """Whiten the features and scale them to length one, without quantising them."""
         features = unit((patches.features - self.mean) @ self.projection)
         return Patches(features, patches.cells, patches.grid)
 
     def pack(self, patches: Patches) -> bytes:
-        """Columns, rows, the count and each cell as 16-bit numbers, then the codes."""
+        """Serialise: columns, rows, the count and each cell as 16-bit numbers, then the codes."""
         features = self.project(patches).features
         codes = np.digitize(features * np.sqrt(features.shape[1]), _STEPS).astype(np.uint8)
         head = np.array([*patches.grid, len(patches.cells), *patches.cells], dtype="<u2")
@@ -64,6 +67,7 @@ class Codebook:
 
 
 def unpack(data: bytes) -> Patches:
+    """Read what `PatchCompressor.pack` wrote. The features have length one."""
     columns, rows, count = np.frombuffer(data, "<u2", 3).tolist()
     cells = np.frombuffer(data, "<u2", count, offset=6)
     codes = np.frombuffer(data, np.uint8, offset=6 + 2 * count)
@@ -71,7 +75,7 @@ def unpack(data: bytes) -> Patches:
     return Patches(unit(features), cells, (columns, rows))
 
 
-def rotated(projection: Floats) -> Floats:
+def _randomly_rotated(projection: Floats) -> Floats:
     """Spread the information evenly over the numbers, so that coarse codes lose least."""
     size = projection.shape[1]
     rotation, _ = np.linalg.qr(np.random.default_rng(0).standard_normal((size, size)))

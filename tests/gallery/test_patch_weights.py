@@ -1,14 +1,13 @@
 import numpy as np
 
 from crossfix.arrays import unit
+from crossfix.encoders.compression import PatchCompressor
 from crossfix.encoders.encoder import Patches
-from crossfix.gallery.codebook import Codebook
-from crossfix.gallery.index import Index, write_index
+from crossfix.gallery.index import write_index
+from crossfix.gallery.indexing import fit_patch_weights
 from crossfix.gallery.store import Reference, Store, View
-from crossfix.gallery.trust import Trust
-from crossfix.gallery.vectors import Vectors
 
-CODEBOOK = Codebook(np.zeros(32, "f"), np.eye(32, dtype="f"))
+COMPRESSOR = PatchCompressor(np.zeros(32, "f"), np.eye(32, dtype="f"))
 
 
 def learnt(folder, views):
@@ -20,11 +19,12 @@ def learnt(folder, views):
     for at in range(views):
         features = np.hstack([bus, facades[at // 4]]) + 0.3 * rng.standard_normal((8, 8, 32))
         patches = Patches(unit(features.reshape(64, 32).astype("f")), np.arange(64), (8, 8))
-        store.add_views("basis", [(str(at), [View(None, CODEBOOK.pack(patches))])])
+        store.add_views("basis", [(str(at), [View(None, COMPRESSOR.pack(patches))])])
         references.append(Reference("street", str(at), at % 4 / 5000, at // 4 / 100, 0, "", "", ""))
-    saved = write_index(store, references, "basis", lambda some: rng.random((len(some), 1, 8), "f"))
-    trust = Trust.fit(store, Index.load(saved), Vectors(store.index_folder, saved))
-    weights = trust.of(patches).reshape(8, 8)
+    saved = write_index(
+        store, references, "basis", lambda some: unit(rng.random((len(some), 1, 8), "f"))
+    )
+    weights = fit_patch_weights(store, saved, 32).of(patches).reshape(8, 8)
     return weights[:, :4].mean(), weights[:, 4:].mean()
 
 

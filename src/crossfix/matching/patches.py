@@ -32,8 +32,10 @@ class Matches:
         return max(0.0, float(1.9 * np.sqrt(self.weights.sum()) - 0.12 * loose))
 
 
-def match(photo: Patches, views: Sequence[Patches], trust: Floats | float = 1) -> list[Matches]:
-    """`trust` weighs each patch of the photo."""
+def match(
+    photo: Patches, views: Sequence[Patches], patch_weights: Floats | float = 1
+) -> list[Matches]:
+    """Match a photo with each view. `patch_weights` says how much each of its patches counts."""
     if not views:
         return []
     pairs = [_nearest(photo.features, view.features) for view in views]
@@ -44,7 +46,7 @@ def match(photo: Patches, views: Sequence[Patches], trust: Floats | float = 1) -
         gain = similarity - _COMMON * usual
         kept = np.flatnonzero(is_mutual & (gain > 0))
         support = _support(starts[kept], _points(view)[in_view[kept]])
-        weights = ((gain * trust)[kept] * support).astype(np.float32)
+        weights = ((gain * patch_weights)[kept] * support).astype(np.float32)
         found.append(Matches(kept, centres[kept], view.centres[in_view[kept]], weights))
     return found
 

@@ -9,14 +9,14 @@ import pytest
 
 from crossfix import Gallery
 from crossfix.errors import GalleryError
-from crossfix.gallery import encode
+from crossfix.gallery import indexing
 
 
 @pytest.mark.skipif(not find_spec("ray") or sys.platform != "linux", reason="needs Ray and Linux")
 def test_ray_builds_the_same_gallery_although_a_worker_is_killed(
     town, tiny_backbone, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(encode, "VIEWS_FOR_CODEBOOK", 8)
+    monkeypatch.setattr(indexing, "VIEWS_FOR_COMPRESSOR", 8)
     street, model = town / "street.csv", tiny_backbone()
     here = Gallery.build(tmp_path / "here", street=street, model=model)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from crossfix.choices import Runtime
 from crossfix.errors import GalleryError
-from crossfix.gallery.encode import Image, Workers
+from crossfix.gallery.indexing import EncodedImage, Workers
 from crossfix.gallery.store import View
 from crossfix.work import one_core_each
 
@@ -22,8 +22,8 @@ _TASK = 16  # images that are encoded again if a worker dies
 
 
 @contextmanager
-def cluster(address: str, runtime: Runtime) -> Iterator[Workers]:
-    """Joins a running cluster, unless the program has joined one already."""
+def ray_workers(address: str, runtime: Runtime) -> Iterator[Workers]:
+    """Join a running cluster, unless the program already has, and yield a map that runs on it."""
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     try:
         import ray
@@ -52,7 +52,9 @@ def cluster(address: str, runtime: Runtime) -> Iterator[Workers]:
             ray.shutdown()
 
 
-def _on_cluster(job: Callable[[str], Image], keys: Iterable[str], gpus: int) -> Iterator[Image]:
+def _on_cluster(
+    job: Callable[[str], EncodedImage], keys: Iterable[str], gpus: int
+) -> Iterator[EncodedImage]:
     import ray.data
 
     def encoded(row: dict[str, Any]) -> dict[str, Any]:
@@ -61,7 +63,7 @@ def _on_cluster(job: Callable[[str], Image], keys: Iterable[str], gpus: int) -> 
         return {"key": key, "views": [vars(view) for view in views]}
 
     waiting = iter(keys)
-    while some := list(islice(waiting, _ROUND)):
-        dataset = ray.data.from_items(some, override_num_blocks=-(-len(some) // _TASK))
+    while batch := list(islice(waiting, _ROUND)):
+        dataset = ray.data.from_items(batch, override_num_blocks=-(-len(batch) // _TASK))
         for row in dataset.map(encoded, num_cpus=1, num_gpus=gpus).iter_rows():
             yield row["key"], [View(**view) for view in row["views"]]

@@ -1,4 +1,7 @@
-"""What a photo and an aerial tile can share: the kinds of things in them, and their colours."""
+"""Cross-view descriptors, for comparing a photo from the ground with an aerial tile.
+
+The two share no geometry, so each is summarised by its mean patch feature and its colours.
+"""
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -14,37 +17,38 @@ _LIGHTNESSES = 0.25, 0.5, 0.75
 _SAMPLES = 4  # pixels along a patch's side
 
 
-def of_photo(image: Image.Image, patches: Patches, kinds: Floats | None) -> Floats:
+def of_photo(image: Image.Image, patches: Patches, centres: Floats | None) -> Floats:
+    """Describe a photo as one row. `centres` are the patch clusters that training found."""
     count = len(patches.cells)
-    return _weighted(image, patches, kinds, np.full((1, count), 1 / count))
+    return _weighted(image, patches, centres, np.full((1, count), 1 / count))
 
 
-def of_tile(image: Image.Image, patches: Patches, kinds: Floats | None) -> Floats:
-    """A row for each sector, clockwise from north, with most weight near the centre."""
+def of_tile(image: Image.Image, patches: Patches, centres: Floats | None) -> Floats:
+    """Describe a tile as one row for each sector, clockwise from north, favouring its middle."""
     east, south = (patches.centres - 0.5).T
     turns = np.arctan2(east, -south) - 2 * np.pi * np.arange(SECTORS)[:, None] / SECTORS
     weights = np.exp(4 * np.cos(turns) - (np.hypot(east, south) / 0.45) ** 2)
-    return _weighted(image, patches, kinds, weights / weights.sum(axis=1, keepdims=True))
+    return _weighted(image, patches, centres, weights / weights.sum(axis=1, keepdims=True))
 
 
 def _weighted(
-    image: Image.Image, patches: Patches, kinds: Floats | None, weights: Floats
+    image: Image.Image, patches: Patches, centres: Floats | None, weights: Floats
 ) -> Floats:
-    """Mean features and colours, then the colours of each kind of patch that training found.
+    """Join the weighted means of the features, of the colours, and of each cluster's colours.
 
-    Those tell a red roof from a red wall.
+    Colours by cluster tell a red roof from a red wall.
     """
     colours = _colours(image, patches)
-    if kinds is not None:
+    if centres is not None:
         coarse = colours.reshape(len(colours), 1, -1, len(_LIGHTNESSES)).sum(axis=3)
-        by_kind = memberships(patches.features, kinds)[:, :, None] * coarse
-        colours = np.hstack([colours, by_kind.reshape(len(colours), -1)])
-    # The root lets a small roof count.
+        by_cluster = memberships(patches.features, centres)[:, :, None] * coarse
+        colours = np.hstack([colours, by_cluster.reshape(len(colours), -1)])
+    # The cube root keeps a small area of colour, such as one roof, from being drowned out.
     return np.hstack([weights @ patches.features, np.cbrt(weights @ colours)], dtype=np.float32)
 
 
 def _colours(image: Image.Image, patches: Patches) -> Floats:
-    """A soft histogram for each patch. DINO is trained to overlook colour."""
+    """Make a soft colour histogram for each patch, since DINO is trained to ignore colour."""
     columns, rows = patches.grid
     small = image.resize((columns * _SAMPLES, rows * _SAMPLES), Image.Resampling.BOX)
     pixels = np.asarray(ImageOps.autocontrast(small, 0.5, preserve_tone=True)) / np.float32(255)

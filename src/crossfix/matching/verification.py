@@ -1,0 +1,24 @@
+"""Geometric verification: how many of a view's matches follow one transformation."""
+
+import numpy as np
+
+from crossfix.matching.patches import Matches
+
+_INLIER_DISTANCE = 0.05  # as a share of the picture's side
+
+
+def inlier_ratio(matches: Matches) -> float:
+    """Give the share of the matches that one affine map explains.
+
+    The map is fitted by iteratively reweighted least squares, which unlike RANSAC needs no chance.
+    Ten imaginary outliers are counted too, so that a handful of matches cannot score highly.
+    """
+    if not matches.weights.any():
+        return 0
+    starts = np.column_stack([matches.in_photo, np.ones(len(matches.weights))])
+    weights = matches.weights[:, None]
+    for _ in range(4):
+        affine = np.linalg.lstsq(weights * starts, weights * matches.in_view)[0]
+        errors = np.linalg.norm(starts @ affine - matches.in_view, axis=1) / _INLIER_DISTANCE
+        weights = (np.sqrt(matches.weights) / (1 + errors**2))[:, None]
+    return int(np.count_nonzero(errors < 1)) / (len(starts) + 10)
