@@ -15,9 +15,8 @@ from pathlib import Path
 
 PLAIN = """
 import sys, geopandas, pandas
-from importlib.resources import files
 rows = pandas.read_excel(sys.argv[1], engine=sys.argv[2] or None)
-states = geopandas.read_file(files("_plotly_geo") / "package_data/cb_2016_us_state_500k.shp")
+states = geopandas.read_file(sys.argv[1].replace("rows.xlsx", "states.shp"))
 points = geopandas.GeoDataFrame(rows, geometry=geopandas.points_from_xy(rows.X, rows.Y))
 geopandas.sjoin(points, states, how="left")
 """
@@ -83,6 +82,9 @@ def write(folder, size):
     import pyarrow as pa
     import pyarrow.csv
 
+    from crossfix.geo.regions import us_states
+
+    us_states().to_file(folder / "states.shp")
     export(size).replace("", None).to_excel(folder / "rows.xlsx", index=False)
     for rows in (size, 10 * size):
         pyarrow.csv.write_csv(pa.table(export(rows)), folder / f"{rows}.csv")

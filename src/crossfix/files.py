@@ -1,4 +1,4 @@
-"""Writes that leave either the old file or the whole new one."""
+"""Check output paths, and write files so that a failure leaves the earlier version whole."""
 
 import os
 import uuid
@@ -27,29 +27,35 @@ def check_format(path: Path, allowed: Collection[str] = TABLE_FORMATS) -> None:
         raise OutputError(f"{path} is a folder: give the name of a file.")
 
 
-def refuse_overwriting(output: str | Path, inputs: Iterable[str | Path | None]) -> None:
-    """Raise `OutputError` if `output` is the same file as an input, under any name or link.
+def is_among(path: str | Path, others: Iterable[str | Path | None]) -> bool:
+    """Return whether `path` is the same file as one of the others, under any name or link.
 
-    Inputs that are None or that name no file, such as addresses, are ignored.
+    Others that are None or that name no file, such as addresses, are ignored.
     """
-    for source in filter(None, inputs):
+    for other in filter(None, others):
         with suppress(OSError, ValueError):
-            if Path(source).samefile(output):
-                raise OutputError(
-                    f"{output} is an input, and would be overwritten: name another output."
-                )
+            if Path(other).samefile(path):
+                return True
+    return False
+
+
+def refuse_overwriting(output: str | Path, inputs: Iterable[str | Path | None]) -> None:
+    """Raise `OutputError` if `output` is the same file as an input."""
+    if is_among(output, inputs):
+        raise OutputError(f"{output} is an input, and would be overwritten: name another output.")
 
 
 def check_not_input(path: Path, *inputs: Path | None) -> None:
+    """Raise `OutputError` if `path` is the same file as an input."""
     refuse_overwriting(path, inputs)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path with the same extension, which becomes `path` if the block succeeds."""
-    scratch = _beside(path)
+    scratch = _scratch_path(path)
     try:
-        with _naming(path):
+        with _as_output_error(path):
             path.parent.mkdir(parents=True, exist_ok=True)
             yield scratch
             with scratch.open("rb+") as written:
@@ -67,10 +73,15 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def together(main: Path, obsolete: Iterable[Path] = ()) -> Iterator[None]:
-    """Hold back what `replacing` writes in the block, `main` among it, until all is written.
+    """Replace a group of files as one, after the block has written them all with `replacing`.
 
-    The earlier companions of `main` leave before it is replaced, and the new ones arrive after.
-    So not even a kill between two renames takes `main` away, or leaves old files beside new.
+    The old companion files are moved aside before `main` is replaced, and the new ones are moved
+    in afterwards. So even a kill between two renames leaves `main` in place, and never leaves old
+    files beside new ones.
+
+    Args:
+        main: The group's principal file, which the block must write.
+        obsolete: Old companion files to delete even if the block writes no new version.
     """
     new: dict[Path, Path] = {}
     old: dict[Path, Path] = {}
@@ -78,8 +89,8 @@ def together(main: Path, obsolete: Iterable[Path] = ()) -> Iterator[None]:
     try:
         yield
         leaving = [path for path in [*obsolete, *reversed(new)] if path != main and path.is_file()]
-        old = {path: _beside(path) for path in leaving}
-        with _naming(main):
+        old = {path: _scratch_path(path) for path in leaving}
+        with _as_output_error(main):
             try:
                 for path, aside in old.items():
                     path.replace(aside)
@@ -94,12 +105,14 @@ def together(main: Path, obsolete: Iterable[Path] = ()) -> Iterator[None]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
     with replacing(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
 
 
 @contextmanager
-def _naming(path: Path) -> Iterator[None]:
+def _as_output_error(path: Path) -> Iterator[None]:
+    """Turn an `OSError` into an `OutputError` that names the file."""
     try:
         yield
     except OSError as error:
@@ -108,7 +121,7 @@ def _naming(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _beside(path: Path) -> Path:
+def _scratch_path(path: Path) -> Path:
     return path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
 
 

@@ -11,7 +11,7 @@ import stamina
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossfix.archive.attachments import safe_name
+from crossfix.archive.arcgis import safe_name
 from crossfix.errors import ServiceError
 from crossfix.http import Client, _backoff
 

@@ -79,6 +79,78 @@ def test_refuses_with_the_cause(text, cause):
         parse_position(text)
 
 
+MAPS = "https://www.google.com/maps"
+EARLIER_PIN = "data=!4m5!3m4!1s0x1:0x2!8m2!3d26.6!4d-81.85"
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        f"{MAPS}/place/Town/@26.64,-81.87,3a,75y,140h,90t/{EARLIER_PIN}",
+        f"{MAPS}/dir/26.5,-81.9/26.7,-81.8/@26.64,-81.87,3a,75y,90t/data=!3m6!1e1",
+        f"{MAPS}/dir/26.5,-81.9/26.64,-81.87/@26.57,-81.95,12z",
+        f"{MAPS}/dir//26.64,+-81.87",
+        f"{MAPS}/dir/Home/26.1,-81.1/'26.64,-81.87'/@26,-81,9z/data=!1m5!2m2!1d-81.9!2d26.5!1m0",
+        f"{MAPS}/dir/A/B/@26.57,-81.95,12z/data=!2m2!1d-81.9!2d26.5!1m5!2m2!1d-81.87!2d26.64!3e0",
+        f"{MAPS}/dir/?api=1&origin=26.5,-81.9&destination=26.64%2C-81.87",
+        f"{MAPS}?saddr=26.5,-81.9&daddr=26.1,-81.1+to:26.64,-81.87&ll=26,-81",
+        f"{MAPS}/search/26.64,-81.87/@26.5,-81.9,12z/{EARLIER_PIN}",
+        f"{MAPS}/place/26%C2%B038'24.0%22N+81%C2%B052'12.0%22W/@26.5,-81.9,12z",
+        f"{MAPS}/place/76RWJ4RH%2B2X/@26.5,-81.9,12z",
+        "https://plus.codes/76RWJ4RH+2X",
+        "https://www.openstreetmap.org/directions?route=26.5%2C-81.9%3B26.64%2C-81.87#map=9/26/-81",
+        "https://www.openstreetmap.org/query?lat=26.64&lon=-81.87#map=12/26.5/-81.9",
+        "https://www.openstreetmap.org/search?query=26.64%2C%20-81.87#map=12/26.5/-81.9",
+        "https://www.bing.com/maps?rtp=pos.26.5_-81.9~pos.26.64_-81.87_Pier&cp=26~-81",
+        "https://www.bing.com/maps?cp=26.64~-81.87&style=x",
+        "https://maps.apple.com/directions?source=26.5,-81.9&destination=26.64,-81.87",
+        "https://maps.apple.com/?q=Pier&ll=26.64,-81.87",
+        "https://www.waze.com/live-map/directions?to=ll.26.64%2C-81.87&from=ll.26.5%2C-81.9",
+    ],
+)
+def test_a_link_gives_the_point_that_was_meant(link, caplog):
+    assert parse_position(link).distance_to(Position(lat=26.64, lon=-81.87)) < 10
+    assert not caplog.text
+
+
+@pytest.mark.parametrize(
+    "link",
+    [
+        f"{MAPS}/@26.64,-81.87,12z",
+        f"{MAPS}/search/10+20/@26.64,-81.87,900a,35y,45t",
+        "https://www.openstreetmap.org/search?query=Pier#map=12/26.64/-81.87",
+        "https://www.bing.com/maps?cp=26.64~-81.87",
+    ],
+)
+def test_a_link_with_only_a_view_says_so(link, caplog):
+    assert parse_position(link) == Position(lat=26.64, lon=-81.87)
+    assert "centre of its view" in caplog.text
+
+
+def test_a_route_to_a_name_is_not_answered_with_its_start_or_its_view():
+    with pytest.raises(PositionError, match="No position"):
+        parse_position(f"{MAPS}/dir/26.5,-81.9/Pier/@26.57,-81.95,12z")
+
+
+@given(st.integers(0, 180 * 8000 - 1), st.integers(0, 360 * 8000 - 1))
+def test_a_plus_code_gives_the_centre_of_its_cell(row, column):
+    digits = "".join(
+        "23456789CFGHJMPQRVWX"[index // 20**power % 20]
+        for power in range(4, -1, -1)
+        for index in (row, column)
+    )
+    position = parse_position(f"{digits[:8]}+{digits[8:]}".lower())
+    assert position.lat == pytest.approx((row + 0.5) / 8000 - 90, abs=1e-9)
+    assert position.lon == pytest.approx((column + 0.5) / 8000 - 180, abs=1e-9)
+
+
+def test_long_and_short_plus_codes():
+    assert str(parse_position("76RWJ4RH+2X2")) == "26.640013, -81.870109"
+    for code in "J4RH+2X Fort Myers, Florida", "76RW0000+":
+        with pytest.raises(PositionError, match="shortened plus code"):
+            parse_position(code)
+
+
 def test_the_sign_of_zero_degrees_is_kept():
     assert parse_position("51°30' -0°06'") == Position(lat=51.5, lon=-0.1)
 

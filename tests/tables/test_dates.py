@@ -1,5 +1,5 @@
 import time
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pandas as pd
 import pytest
@@ -53,3 +53,42 @@ def test_any_text_gives_a_year_or_a_problem(cells):
     found = dates(pd.Series(cells, dtype=str))
     blank = [not cell.strip() for cell in cells]
     assert (found.year.notna() | found.problem.ne("") | pd.Series(blank)).all()
+
+
+@settings(max_examples=25)
+@given(st.integers(-48, 56))
+def test_an_offset_from_gmt_has_the_sign_that_people_mean(quarters):
+    sign, (hours, minutes) = "-" if quarters < 0 else "+", divmod(abs(quarters) * 15, 60)
+    cells = [
+        f"Thu Sep 29 2022 14:00:00 GMT{sign}{hours:02}{minutes:02} (Some Daylight Time)",
+        f"2022-09-29 14:00 UTC{sign}{hours}:{minutes:02}",
+        f"2022-09-29T14:00:00UTC{sign}{hours + minutes / 60:g}",
+        f"29 Sep 2022 2:00 PM (utc {sign}{hours:02}:{minutes:02})",
+        f"2022/09/29 14:00 CEST (GMT{sign}{hours}{minutes:02})",
+    ]
+    expected = datetime(2022, 9, 29, 14) - timedelta(minutes=15 * quarters)
+    assert set(read(*cells)) == {expected.isoformat()[:16]}
+
+
+@pytest.fixture
+def in_2026(monkeypatch):
+    monkeypatch.setattr("crossfix.tables.dates._latest", lambda: datetime(2026, 6, 1))
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["22-09-29", "22-10-01"], ["2022-09-29", "2022-10-01"]),
+        (["29/09/22", "01/10/22"], ["2022-09-29", "2022-10-01"]),
+        (["15/09/22", "12-OCT-22"], ["2022-09-15", "2022-10-12"]),
+        (["09-29-22", "12-25-68"], ["2022-09-29", "1968-12-25"]),
+        (["22-09-21", "29 Sep 30"], ["", ""]),
+        (["12/31/26", "29 Sep 2030"], ["", "2030-09-29"]),
+    ],
+)
+def test_a_two_digit_year_is_never_in_the_future(in_2026, cells, expected):
+    assert [time[:10] for time in read(*cells)] == expected
+
+
+def test_the_option_settles_a_short_date(in_2026):
+    assert read("22-09-21", day_first=True) == ["2021-09-22T00:00"]

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from openpyxl import Workbook
 
 from crossfix.errors import TableError
+from crossfix.geo.vector import MAX_BYTES
 from crossfix.tables import grids, read_table, sheet_names, write_table
-from crossfix.tables.read import MAX_BYTES
 
 REQUIRED = ("image", "lat", "lon")
 ROWS = [

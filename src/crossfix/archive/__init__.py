@@ -1,1 +1,1 @@
-"""Records from exports and services, repaired into one archive."""
+"""Repair the records of exports and services, and merge them into one archive."""

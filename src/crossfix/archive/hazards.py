@@ -1,4 +1,4 @@
-"""The hazard that a record's text names, and the words that show it."""
+"""Find the hazard that a record's text names, and the words that show it."""
 
 import re
 from collections.abc import Callable
@@ -8,9 +8,9 @@ import pandas as pd
 
 from crossfix import fema
 from crossfix.archive.columns import Columns
-from crossfix.archive.meanings import Meanings
+from crossfix.archive.labels import Meanings
 
-Finding = tuple[str, str]  # a hazard and the words that name it
+Finding = tuple[str, str]  # This is a hazard, and the words that name it.
 
 # A cause comes before its effects: "flooding from a hurricane" is a tropical cyclone.
 _WORDS = {
@@ -24,7 +24,7 @@ _WORDS = {
     r" ?storm|(?:storm|wind) damage|(?:strong|high) wind|hail|blizzard|derecho|nor ?easter|"
     r"heat ?wave",
 }
-# Enough in the name of an incident, but not in prose: "fire station", "smoke shop".
+# These words are enough in the name of an incident, but not in prose: "fire station", "smoke shop".
 _WEAK_WORDS = {
     "Tropical Cyclone": "ts|tc",
     "Earthquake": "eq",
@@ -46,20 +46,27 @@ _NOT_AN_EVENT = (
     r"(?! (?:road|rd|street|st|ave|avenue|drive|dr|lane|creek|alley|county|city|insurance|zone|"
     r"plain|light|shutter|fence|siren|drill)s?\b)"
 )
+# These are the places where a hazard is sought, with the most explicit first.
+_EVIDENCE = (
+    "meanings", "hazard", "incident", "incident type", "disaster type", "layer", "text", "path",
+    "disaster types",
+)  # fmt: skip
 
 
 def _patterns(words: dict[str, str]) -> dict[str, re.Pattern[str]]:
-    return {name: re.compile(rf"\b(?:{each})s?\b{_NOT_AN_EVENT}") for name, each in words.items()}
+    return {
+        name: re.compile(rf"\b(?:{pattern})s?\b{_NOT_AN_EVENT}") for name, pattern in words.items()
+    }
 
 
 _STRONG, _WEAK = _patterns(_WORDS), _patterns(_WEAK_WORDS)
 
 
 def in_name(text: str, year: int) -> Finding | None:
-    """The name of an incident or a layer. `year` is 0 where it is unknown."""
+    """Find the hazard in the name of an incident or a layer. `year` is 0 if it is unknown."""
     words = _words(text)
     years = (year - 1, year) if year else _STORMS
-    storms = {name for each in years for name in _STORMS.get(each, "").split()}
+    storms = {name for season in years for name in _STORMS.get(season, "").split()}
     storm = next((word for word in words.split() if word in storms), "")
     weak = _search(_WEAK, words)
     if storm and not (weak and weak[0] in ("Earthquake", "Wildfire")):
@@ -68,7 +75,10 @@ def in_name(text: str, year: int) -> Finding | None:
 
 
 def in_prose(text: str, year: int) -> Finding | None:
-    """A storm's name alone could be a person's, so it needs its year and a word such as "after"."""
+    """Find the hazard in a title or a description.
+
+    A storm's name alone could be a person's, so it needs its year and a word such as "after".
+    """
     words = _words(text)
     strong = _search(_STRONG, words)
     if year in _STORMS and (not strong or strong[0] in ("Flood", "Extreme Weather")):
@@ -86,35 +96,45 @@ def in_prose(text: str, year: int) -> Finding | None:
 def hazards(
     columns: Columns, incident: "pd.Series[str]", year: "pd.Series[int]", meanings: Meanings
 ) -> pd.DataFrame:
-    """`hazard` and `hazard_evidence`, from the most explicit text that names one."""
+    """Return `hazard` and `hazard_evidence`, from the most explicit text that names one."""
     title = columns.first("title")
-    if "share_vetted" in columns:  # before 2020 Name is the title, and since then a person
+    if "share_vetted" in columns:  # Before 2020, Name is the title. Since then it is a person.
         title = title.mask(title.eq("") & year.between(1, 2019), columns["name"])
     types = columns.copies("disaster_type") or [columns.empty]
     stated = partial(_stated, meanings)
-    clues: list[tuple[str, pd.Series[str], Callable[[str, int], Finding | None]]] = [
-        ("meanings", incident, partial(_overridden, meanings)),
-        ("hazard", columns.first("hazard"), stated),
-        ("incident", incident, in_name),
-        ("incident type", columns["incident_type"], stated),
-        ("disaster type", types[0] if len(types) == 1 else columns.empty, stated),
-        ("layer", columns["url_name"], in_name),
-        ("text", title + " | " + columns.first("description"), in_prose),
-        ("path", columns.first("image").str.extract(r"([^\\/]*.?[^\\/]*)$")[0], in_prose),
-        ("disaster types", types[0] + "|" + types[-1], partial(_agreed, meanings)),
-    ]
+    paths = columns.first("image").str.replace(r"^.*[\\/]([^\\/]*[\\/])", r"\1", regex=True)
+    texts: dict[str, tuple[pd.Series[str], Callable[[str, int], Finding | None]]] = {
+        "meanings": (incident, partial(_overridden, meanings)),
+        "hazard": (columns.first("hazard"), stated),
+        "incident": (incident, in_name),
+        "incident type": (columns["incident_type"], stated),
+        "disaster type": (types[0] if len(types) == 1 else columns.empty, stated),
+        "layer": (columns["url_name"], in_name),
+        "text": (title + " | " + columns.first("description"), in_prose),
+        "path": (paths, in_prose),
+        "disaster types": (types[0] + "|" + types[-1], partial(_agreed, meanings)),
+    }
     found: dict[int, Finding] = {}
     open_rows = year.index
-    for where, cells, read in clues:
+    for where in _EVIDENCE:
+        cells, read = texts[where]
         cells = cells[open_rows].loc[lambda cells: cells.str.strip(" |").ne("")]
         keys = list(zip(cells.tolist(), year[cells.index].tolist(), strict=True))
         findings = {key: read(*key) for key in set(keys)}
-        for row, key in zip(cells.index, keys, strict=True):
+        for row, key in zip(cells.index.tolist(), keys, strict=True):
             if finding := findings[key]:
                 found[row] = finding[0], f"{where}: {finding[1]}"
         open_rows = open_rows.difference(list(found))
-    rows = [found.get(row, (fema.UNKNOWN_HAZARD, "")) for row in year.index]
+    rows = [found.get(row, (fema.UNKNOWN_HAZARD, "")) for row in year.index.tolist()]
     return pd.DataFrame(rows, index=year.index, columns=["hazard", "hazard_evidence"], dtype=str)
+
+
+def explicitness(hazard: "pd.Series[str]", evidence: "pd.Series[str]") -> "pd.Series[int]":
+    """Rank hazards by their kind of evidence, from 0 for an unknown hazard upwards."""
+    ranks = {kind: rank for rank, kind in enumerate(reversed(_EVIDENCE), start=1)}
+    kinds = evidence.str.replace(r"(?s):.*", "", regex=True)
+    stated = kinds.map(ranks).fillna(ranks["hazard"]).astype(int)
+    return stated.mask(hazard.eq(fema.UNKNOWN_HAZARD), 0)
 
 
 def _overridden(meanings: Meanings, text: str, _: int) -> Finding | None:
@@ -129,8 +149,9 @@ def _stated(meanings: Meanings, text: str, year: int) -> Finding | None:
 
 
 def _agreed(meanings: Meanings, text: str, year: int) -> Finding | None:
-    one, _, other = (_stated(meanings, part, year) for part in text.partition("|"))
-    return one if one and other and one[0] == other[0] else None
+    """Return the hazard if both texts, which a bar separates, name the same one."""
+    first, _, second = (_stated(meanings, part, year) for part in text.partition("|"))
+    return first if first and second and first[0] == second[0] else None
 
 
 def _search(patterns: dict[str, re.Pattern[str]], words: str) -> Finding | None:
@@ -139,7 +160,7 @@ def _search(patterns: dict[str, re.Pattern[str]], words: str) -> Finding | None:
 
 
 def _words(text: str) -> str:
-    """Lower case and single spaces, without links, and with HurricaneLala2026 taken apart."""
+    """Return the lower-case words without links. HurricaneLala2026 gives "hurricane lala"."""
     text = re.sub(r"https?://\S+|\S*@\S+", " ", text)
     text = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", " ", text)
     return " ".join(re.findall(r"[^\W\d_]+|\|", text.lower()))

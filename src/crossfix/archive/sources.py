@@ -1,4 +1,4 @@
-"""Files and services, each as one or more tables of text."""
+"""Read the files and services that an import names, each as one or more tables of text."""
 
 import os
 import re
@@ -8,34 +8,39 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from crossfix.archive.columns import POSITION_NAMES, Columns
-from crossfix.archive.meanings import Meanings
-from crossfix.archive.places import has_positions
-from crossfix.errors import ArchiveError, TableError
-from crossfix.tables import read_table, sheet_names
+from crossfix.archive.columns import KNOWN_NAMES
+from crossfix.archive.labels import Meanings
+from crossfix.archive.store import STORED_COLUMNS, is_archive, own_columns
+from crossfix.errors import ArchiveError
+from crossfix.files import is_among
+from crossfix.tables.position_columns import POSITION_NAMES, has_positions
+from crossfix.tables.read import read_parts
 from crossfix.work import log
 
 TOKEN = "ARCGIS_TOKEN"
 
 
 class Source(NamedTuple):
+    """A sheet, a layer or a whole file."""
+
     name: str
-    folder: Path  # that its image paths start from
+    folder: Path  # Its image paths start from here.
     table: pd.DataFrame
 
 
 def is_address(source: str | Path) -> bool:
+    """Return whether a source is a web address and not a file."""
     return bool(re.match(r"https?://", str(source), re.IGNORECASE))
 
 
 def read_sources(
-    sources: Sequence[str | Path], meanings: Meanings, attachments: Path | None
+    sources: Sequence[str | Path], meanings: Meanings, attachments: Path | None, output: Path
 ) -> Iterator[Source]:
-    """The token goes only to the server of the first address."""
+    """Yield the tables of all sources. The token goes only to the server of the first address."""
     addresses = [str(source) for source in sources if is_address(source)]
     for source in sources:
         if not is_address(source):
-            yield from _sheets(Path(source), meanings)
+            yield from _file_sources(Path(source), meanings, is_among(output, [source]))
             continue
 
         from crossfix.archive.arcgis import read_layers
@@ -48,11 +53,11 @@ def read_sources(
 
 
 def rebased(images: "pd.Series[str]", start: Path, end: Path) -> "pd.Series[str]":
-    """Paths that start from one folder, made to start from another. Links lose their query."""
+    """Make paths that start from one folder start from another. Links lose their query."""
     start, end = start.resolve(), end.resolve()
     try:
         way = Path(os.path.relpath(start, end)).as_posix()
-    except ValueError:  # on another drive
+    except ValueError:  # The folders are on different drives.
         way = start.as_posix()
     images = images.str.replace(r"(?i)^(https?://)(?:[^/]*@)?([^?#]*).*", r"\1\2", regex=True)
     relative = images.ne("") & ~images.str.match(r"/|[A-Za-z][A-Za-z0-9+]*:")
@@ -61,24 +66,25 @@ def rebased(images: "pd.Series[str]", start: Path, end: Path) -> "pd.Series[str]
     return images.str.removeprefix(end.as_posix().rstrip("/") + "/")
 
 
-def _sheets(path: Path, meanings: Meanings) -> Iterator[Source]:
-    sheets: list[str | None] = [*sheet_names(path)] or [None]
-    skipped: dict[str | None, Exception] = {}
-    for sheet in sheets:
-        try:
-            table = read_table(path, expected=(*POSITION_NAMES, *meanings.columns), sheet=sheet)
-            if not has_positions(Columns(table.head(0), meanings.columns)):
-                raise ArchiveError(
-                    f"{path} has no positions (found: {', '.join(table.columns)[:300]}): "
-                    "name two columns lat and lon."
-                )
-        except (ArchiveError, TableError) as error:
-            skipped[sheet] = error
-            continue
-        yield Source(
-            path.name if len(sheets) == 1 else f"{path.name} [{sheet}]", path.parent, table
+def _file_sources(path: Path, meanings: Meanings, is_output: bool) -> Iterator[Source]:
+    """Yield each sheet or layer that has positions, and name the others in a warning."""
+    expected = (*POSITION_NAMES, *meanings.columns)
+    parts = read_parts(path, expected=expected, known=(*KNOWN_NAMES, *STORED_COLUMNS))
+    usable = [part for part in parts if has_positions(part.table, meanings.columns)]
+    if not usable:
+        found = ", ".join(map(str, parts[0].original.columns))[:300]
+        raise ArchiveError(
+            f"{path} has no positions (found: {found}): name two columns lat and lon."
         )
-    if len(skipped) == len(sheets):
-        raise skipped[sheets[0]]
-    for sheet in skipped:
-        log.warning("The sheet %r of %s has no positions, so it is left out.", sheet, path)
+    # Other layers beside an archive are its user's own, such as shelters, and are no records.
+    archives = [part for part in usable if part.kind == "layer" and is_archive(part.table)][:1]
+    for part in parts:
+        if any(part is used for used in archives or usable):
+            name = f"{path.name} [{part.name}]" if len(parts) > 1 and not archives else path.name
+            if is_archive(part.table) and not is_output and len(own := own_columns(part).columns):
+                message = "Columns added to %s are kept only when it is updated in place: %s."
+                log.warning(message, path, ", ".join(own))
+            yield Source(name, path.parent, part.table)
+        elif not (archives and is_output):
+            cause = "is not the archive" if archives else "has no positions"
+            log.warning("The %s %r of %s %s, so it is left out.", part.kind, part.name, path, cause)

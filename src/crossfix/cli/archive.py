@@ -1,3 +1,5 @@
+"""The commands that import an archive and pair its photos with imagery."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +19,8 @@ def import_(
         list[str],
         typer.Argument(
             metavar="SOURCE...",
-            help="A CSV, Excel, Parquet, GeoJSON or GeoPackage file, an earlier archive, or the "
+            help="A CSV, Excel, Parquet or vector file (GeoJSON, GeoPackage, KML, a shapefile, "
+            "also zipped), an earlier archive, or the "
             "address of an ArcGIS FeatureServer, whose token is read from ARCGIS_TOKEN.",
         ),
     ],
@@ -48,6 +51,12 @@ def import_(
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02/2024.")
     ] = None,
+    crs: Annotated[
+        str | None,
+        typer.Option(
+            "--crs", metavar="CODE", help="The projection of x and y columns, such as EPSG:3857."
+        ),
+    ] = None,
     replace: Annotated[
         bool, typer.Option("--replace", help="Overwrite the output even if it loses records.")
     ] = False,
@@ -61,6 +70,7 @@ def import_(
         attachments=attachments,
         thin=thin,
         day_first=day_first,
+        crs=crs,
         replace=replace,
     )
     counts = {
@@ -82,6 +92,12 @@ def import_(
     print(plain(f"The archive is in {funnel.output}."))
     if funnel.refused or funnel.repeated:
         print(plain(f"The rows left out are in {funnel.refused_list}, with the reasons."))
+    if funnel.conflicts or funnel.moved:
+        print(
+            f"Records with conflicting values: {funnel.conflicts:,}. "
+            f"Ids that may have moved: {funnel.moved:,}."
+        )
+        print(plain(f"Their rows are in {funnel.conflict_list}."))
 
 
 @app.command()

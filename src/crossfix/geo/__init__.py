@@ -1,11 +1,10 @@
 """Positions: their type, the ways people write them, and distances between them."""
 
 from crossfix.geo.parse import parse_degrees, parse_distance, parse_position
-from crossfix.geo.position import Position
+from crossfix.geo.position import Position, east_north
 from crossfix.geo.sphere import (
     EARTH_RADIUS,
     distance,
-    east_north,
     from_xyz,
     metres,
     nearby,

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from logging import getLogger
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,13 +18,15 @@ from shapely.affinity import translate
 from shapely.geometry import mapping, shape
 from shapely.geometry.base import BaseGeometry
 
-from crossfix.errors import PositionError
+from crossfix.errors import PositionError, TableError
 from crossfix.geo.parse import parse_degrees, parse_distance, parse_position
-from crossfix.geo.position import Position
-from crossfix.geo.sphere import EARTH_RADIUS, east_north, offset
+from crossfix.geo.position import Position, checked, east_north
+from crossfix.geo.sphere import EARTH_RADIUS, offset
 
-MAX_POINTS = 2_000_000  # in an outline
-MAX_TANGLED = 500  # points in GeoJSON whose outlines cross: untangling takes their square
+log = getLogger(__name__)
+
+MAX_POINTS = 2_000_000  # This counts the vertices of all outlines together.
+MAX_TANGLED = 500  # Repairing crossed outlines takes quadratic time, so uploads have this limit.
 MAX_RADIUS = 1_000_000.0  # metres
 
 _RADIUS = re.compile(
@@ -32,11 +35,13 @@ _RADIUS = re.compile(
     re.IGNORECASE,
 )
 _FORMS = "give west,south,east,north, a vector file, or a position and radius: 26.64,-81.87,2km"
-_ANTARCTIC = -60  # an American longitude, taken for a latitude, lies south of this
-_asking = threading.Lock()  # a prepared shape serves one thread at a time
+_ANTARCTIC = -60  # An American longitude that is read as a latitude lies south of this.
+_shape_lock = threading.Lock()  # A prepared shape is not safe for two threads at once.
 
 
 class Box(NamedTuple):
+    """The edges of a rectangle, in degrees."""
+
     west: float
     south: float
     east: float
@@ -48,15 +53,26 @@ class Box(NamedTuple):
 
 @dataclass(frozen=True)
 class Area:
-    """Make one with `parse`, `from_geojson`, `box` or `around`."""
+    """A part of the earth's surface. Make one with `parse`, `from_geojson`, `box` or `around`."""
 
-    shape: shapely.MultiPolygon  # (lon, lat), cut at the antimeridian
+    shape: shapely.MultiPolygon  # The vertices are (lon, lat), and it is cut at the antimeridian.
 
     @classmethod
     def parse(cls, given: "str | Path | Area", within: float | str | None = None) -> "Area":
-        """Read a box, a vector file, or a position and radius. It opens any file that is named.
+        """Read a box, a vector file, or a position and radius.
 
-        `within` is the radius of a position, or a margin round the shapes in a file.
+        It opens any file that is named, so use `from_geojson` for input that is not trusted.
+
+        Args:
+            given: Text such as "west,south,east,north" or "26.64,-81.87,2km", or a file's path.
+            within: The radius of a position, or a margin round the shapes in a file.
+
+        Returns:
+            The area. For a file, it covers the shapes of every layer.
+
+        Raises:
+            PositionError: The text or the shapes make no area.
+            TableError: The file cannot be read.
         """
         if isinstance(given, Area):
             return given
@@ -74,20 +90,29 @@ class Area:
 
     @classmethod
     def from_geojson(cls, geojson: Mapping[str, Any]) -> "Area":
-        """The polygons of a geometry, feature or collection. Safe for what a stranger sends."""
+        """Read the polygons of a GeoJSON geometry, feature or collection, which may be untrusted.
+
+        Raises:
+            PositionError: It is not GeoJSON, holds no polygon, or is over a limit.
+        """
         try:
             features = geojson.get("features", [geojson])
             geometries = (feature.get("geometry", feature) for feature in features)
             with np.errstate(invalid="ignore"):
                 shapes = [shape(geometry) for geometry in geometries if geometry]
-        except Exception as error:  # shapely raises a dozen kinds
+        except Exception as error:  # Shapely raises many types of error for malformed input.
             raise PositionError("The area is not GeoJSON: give a Polygon or Feature.") from error
         return _from_shapes(shapes, "The area", MAX_TANGLED)
 
     @classmethod
     def box(cls, *, west: float, south: float, east: float, north: float) -> "Area":
-        """`west` is greater than `east` in a box across the antimeridian."""
-        Position(lat=south, lon=west), Position(lat=north, lon=east)
+        """Make a box from its edges. Across the antimeridian, `west` is greater than `east`.
+
+        Raises:
+            PositionError: An edge is impossible, or the box is empty or over 180 degrees wide.
+        """
+        for edge, axis in (south, "lat"), (west, "lon"), (north, "lat"), (east, "lon"):
+            checked(edge, axis)
         width = (east - west) % 360
         if south >= north or not 0 < width <= 180:
             raise PositionError(
@@ -99,18 +124,20 @@ class Area:
 
     @classmethod
     def around(cls, position: Position, metres: float) -> "Area":
+        """Make a circle with a radius of so many metres."""
         return _from_shapes([_widened(shapely.Point(position.lon, position.lat), metres)], "It")
 
     @property
     def geojson(self) -> dict[str, Any]:
-        """A MultiPolygon."""
+        """The area as a GeoJSON MultiPolygon."""
         return dict(mapping(self.shape))
 
     @cached_property
     def km2(self) -> float:
+        """The size in square kilometres."""
         flat = shapely.transform(  # an equal-area projection
             shapely.segmentize(self.shape, 0.1),
-            lambda at: np.column_stack([np.radians(at[:, 0]), np.sin(np.radians(at[:, 1]))]),
+            lambda xy: np.column_stack([np.radians(xy[:, 0]), np.sin(np.radians(xy[:, 1]))]),
         )
         return flat.area * (EARTH_RADIUS / 1000) ** 2
 
@@ -118,29 +145,31 @@ class Area:
     def bounds(self) -> Box:
         """The smallest box round it. Across the antimeridian, `east` is over 180."""
         edges = shapely.bounds(shapely.get_parts(self.shape))
-        turned = edges + (edges[:, :1] < 0) * [360, 0, 360, 0]
-        edges = min(edges, turned, key=lambda some: round(np.ptp(some[:, ::2]), 6))
+        shifted = edges + (edges[:, :1] < 0) * [360, 0, 360, 0]
+        edges = min(edges, shifted, key=lambda boxes: round(np.ptp(boxes[:, ::2]), 6))
         return Box(*edges[:, :2].min(axis=0).tolist(), *edges[:, 2:].max(axis=0).tolist())
 
     def contains(self, lat: ArrayLike, lon: ArrayLike) -> NDArray[np.bool_]:
-        """Whether each position is inside or on the edge."""
-        with _asking:
+        """Return whether each position is inside the area or on its edge."""
+        with _shape_lock:
             shapely.prepare(self.shape)
             x, y = np.asarray(lon, float), np.asarray(lat, float)
             return np.asarray(shapely.intersects_xy(self.shape, x, y))
 
     def touches(self, box: Box) -> bool:
-        with _asking:
+        """Return whether the area and the box share a point."""
+        with _shape_lock:
             shapely.prepare(self.shape)
             return bool(self.shape.intersects(shapely.box(*box)))
 
     def boxes(self, side: float) -> list[Box]:
-        """Boxes that cover it without overlap, each inside one cell of a grid of `side` degrees."""
+        """Cover the area with boxes that each lie in one cell of a grid of `side` degrees."""
         halves = (self.shape & shapely.box(west, -90, west + 180, 90) for west in (-180, 0))
         return sorted(box for half in halves for box in _cover(half, side))
 
 
 def _cover(part: BaseGeometry, side: float) -> Iterator[Box]:
+    """Halve the shape along grid lines until each piece lies in one cell, and yield its box."""
     if not part.area:
         return
     box = Box(*part.bounds)
@@ -188,16 +217,35 @@ def _from_centre(text: str, metres: float) -> Area:
 
 
 def _from_file(path: Path, margin: float | None) -> Area:
-    from crossfix.geo.regions import read_features
+    """Join the shapes of all layers. Those that add no area are named in a warning."""
+    from crossfix.geo.vector import read_layers
 
-    shapes = [one for one in read_features(path).geometry if one and not one.is_empty]
+    layers = [layer for layer in read_layers(path) if layer.shapes is not None]
+    if not layers:
+        raise TableError(f"{path} holds no geometry: give a GeoJSON, GeoPackage or shapefile.")
+    shapes, left_out = [], []
+    for layer in layers:
+        features = np.asarray(layer.shapes)
+        usable = shapely.get_dimensions(features) >= (2 if margin is None else 0)
+        usable &= ~shapely.is_empty(features)
+        shapes.extend(features[usable])
+        if not usable.all():
+            left_out.append(f"{np.count_nonzero(~usable):,} in the layer {layer.name!r}")
     if margin is not None:
         _check_points(shapes, str(path))
-        shapes = [_widened(part, margin) for part in shapely.get_parts(shapes)]
-    return _from_shapes(shapes, str(path))
+        shapes = [_widened(part, margin) for part in shapely.get_parts(np.array(shapes, object))]
+    area = _from_shapes(shapes, str(path))
+    if left_out:
+        log.warning(
+            "%s has features that are not polygons and add nothing to the area: %s.",
+            path,
+            ", ".join(left_out),
+        )
+    return area
 
 
 def _widened(part: BaseGeometry, metres: float) -> BaseGeometry:
+    """Add a margin of so many metres round a shape."""
     if not 0 < metres <= MAX_RADIUS:
         raise PositionError(f"A radius cannot be {metres:g} m: give up to {MAX_RADIUS / 1e3:g} km.")
     lon, lat = shapely.get_coordinates(part)[0]
@@ -205,15 +253,16 @@ def _widened(part: BaseGeometry, metres: float) -> BaseGeometry:
     if abs(lat) + math.degrees(metres / EARTH_RADIUS) >= 89:
         raise PositionError("The area reaches a pole: give a smaller radius, or a box.")
     flat = shapely.transform(
-        part, lambda at: np.column_stack(east_north(at[:, 1], at[:, 0], origin))
+        part, lambda xy: np.column_stack(east_north(xy[:, 1], xy[:, 0], origin))
     )
     wide = flat.buffer(metres, quad_segs=32)
     return shapely.transform(
-        wide, lambda at: np.column_stack(offset(origin.lat, origin.lon, *at.T)[::-1])
+        wide, lambda xy: np.column_stack(offset(origin.lat, origin.lon, *xy.T)[::-1])
     )
 
 
 def _check_points(shapes: list[Any], name: str) -> int:
+    """Return the number of vertices, after checking that they are degrees and not too many."""
     points = shapely.get_coordinates(shapes)
     if len(points) > MAX_POINTS:
         raise PositionError(f"{name} has over the limit of {MAX_POINTS:,} points: simplify it.")
@@ -239,7 +288,7 @@ def _from_shapes(shapes: list[Any], name: str, most_tangled: int = MAX_POINTS) -
         )
     if max(map(abs, whole.bounds)) > 180:
         world = shapely.box(-180, -90, 180, 90)
-        whole = shapely.union_all([translate(whole, turn) & world for turn in (-360, 0, 360)])
+        whole = shapely.union_all([translate(whole, shift) & world for shift in (-360, 0, 360)])
     return Area(shapely.orient_polygons(shapely.MultiPolygon(_polygons([whole]))))
 
 
@@ -249,8 +298,8 @@ def _polygons(shapes: list[Any]) -> list[shapely.Polygon]:
 
 
 def _unwrapped(polygon: shapely.Polygon) -> shapely.Polygon:
-    """An edge from 179 to -179 takes the short way."""
+    """Shift longitudes so that an edge from 179 to -179 crosses the antimeridian."""
     steps = np.abs(np.diff(shapely.get_coordinates(polygon.exterior)[:, 0]))
     if not ((steps > 180) & (steps < 360)).any():
         return polygon
-    return shapely.transform(polygon, lambda at: np.column_stack([at[:, 0] % 360, at[:, 1]]))
+    return shapely.transform(polygon, lambda xy: np.column_stack([xy[:, 0] % 360, xy[:, 1]]))

@@ -3,13 +3,17 @@
 import math
 import re
 import unicodedata
+from contextlib import suppress
+from logging import getLogger
 from typing import Literal, NamedTuple
 
 from crossfix.errors import PositionError
-from crossfix.geo.links import is_link, link_position
+from crossfix.geo.links import is_link, link_points
 from crossfix.geo.position import AXIS_NAMES, Position, checked
 
-_LONGEST = 120  # characters, links aside
+log = getLogger(__name__)
+
+_LONGEST = 120  # No position has more characters than this, unless it is a link.
 
 _PLAIN = str.maketrans(
     dict.fromkeys("−–—‐‑－", "-")
@@ -30,6 +34,10 @@ _ANGLE = re.compile(
 _BETWEEN_ANGLES = re.compile(r" ?[,;/] ?| |(?<=[NSEW])|(?=[NSEW])")
 _LABEL = re.compile(r"""["']?\b(?:(LAT)(?:ITUDE)?|LO?NG?(?:ITUDE)?)\b["']? ?[:=]? ?""")
 _GRID = re.compile(r"(\d{1,2} ?[C-X]|[ABYZ]) ?([A-Z]{2}) ?(\d*) ?(\d*)")
+_PLUS_DIGITS = "23456789CFGHJMPQRVWX"
+_PLUS_CODE = re.compile(
+    rf"([{_PLUS_DIGITS}0]{{4,8}})\+((?:[{_PLUS_DIGITS}]{{2,7}})?)(?:,? [^\W\d].*)?"
+)
 
 _METRES = {
     spelling: metres
@@ -50,17 +58,57 @@ class _Angle(NamedTuple):
     parts: int  # 1 for degrees alone, up to 3 with seconds
 
 
-def parse_position(text: str) -> Position:
-    """Read decimal degrees, degrees and minutes, USNG or MGRS, or a map link.
+class PastedPosition(NamedTuple):
+    """A position that was read from text."""
 
-    Latitude comes first, unless hemisphere letters or labels say otherwise.
+    position: Position
+    is_view_centre: bool  # The text was a map link that marks no point.
+
+
+def parse_position(text: str) -> Position:
+    """Read decimal degrees, degrees and minutes, USNG or MGRS, a full plus code, or a map link.
+
+    Args:
+        text: Latitude comes first, unless hemisphere letters or labels say otherwise.
+
+    Returns:
+        The position. If a link holds only the centre of a map's view, a warning says so.
+
+    Raises:
+        PositionError: The text is no position, or can be read in more than one way.
     """
-    if is_link(link := text.strip().strip("<>\"'")):
-        lat, lon = link_position(link)
-        return Position(lat=lat, lon=lon)
+    position, is_view_centre = parse_pasted(text)
+    if is_view_centre:
+        log.warning(
+            "The link marks no point, so the centre of its view is used (%s): to be exact, "
+            "right-click the spot on the map and paste its coordinates.",
+            position,
+        )
+    return position
+
+
+def parse_pasted(text: str) -> PastedPosition:
+    """Read a position as `parse_position` does, for a caller that gives the warning itself."""
+    link = text.strip().strip("<>\"'")
+    if not is_link(link):
+        return PastedPosition(_parse_coordinates(text), is_view_centre=False)
+    for point in link_points(link):
+        # A search for "Route 66" or "10 20" is no position, although it holds numbers.
+        if re.search(r"[,.°+]", point.text):
+            with suppress(PositionError):
+                return PastedPosition(_parse_coordinates(point.text), point.is_view_centre)
+    raise PositionError(
+        "No position was recognised in that link: right-click the spot on the map and paste its "
+        "coordinates."
+    )
+
+
+def _parse_coordinates(text: str) -> Position:
     plain = _plain(text)
     if plain.startswith(('"', "'")) and plain.endswith(plain[0]):
         plain = plain[1:-1]
+    if code := _PLUS_CODE.fullmatch(plain):
+        return _plus_code_centre(code)
     if grid := _GRID.fullmatch(plain):
         return _grid_centre(grid)
     labels = list(_LABEL.finditer(plain))
@@ -73,7 +121,7 @@ def parse_position(text: str) -> Position:
         cause = "can be read in more than one way" if readings else "is not a position"
         raise PositionError(
             f"{text[:_LONGEST]!r} {cause}: give latitude and longitude as in 51.5007, -0.1246, "
-            "degrees and minutes, USNG, or a map link."
+            "degrees and minutes, USNG, a plus code, or a map link."
         )
     lat, lon = readings.pop()
     return Position(lat=lat, lon=lon)
@@ -109,7 +157,7 @@ def parse_distance(text: str) -> float:
 
 
 def _plain(text: str) -> str:
-    """Upper case, single spaces, and one spelling of each sign."""
+    """Normalise the text to upper case, single spaces and one spelling of each symbol."""
     text = unicodedata.normalize("NFKC", text.translate(_PLAIN))
     text = text.upper().replace("''", '"').replace("DEG", "°")
     text = re.sub(r"\b(NORTH|SOUTH|EAST|WEST)\b", lambda word: word[0][0], text)
@@ -138,7 +186,7 @@ def _angle(text: str) -> _Angle | None:
 
 
 def _readings(text: str, lon_first: bool) -> set[tuple[float, float]]:
-    """Every (lat, lon) that comes of cutting the text into two angles."""
+    """Return every (lat, lon) that results from cutting the text into two angles."""
     marked = re.search("[°NSEW]", text)
     readings = set()
     for cut in _BETWEEN_ANGLES.finditer(text):
@@ -154,7 +202,28 @@ def _readings(text: str, lon_first: bool) -> set[tuple[float, float]]:
     return {(lat, lon) for uneven, lat, lon in readings if uneven == best}
 
 
+def _plus_code_centre(code: re.Match[str]) -> Position:
+    """Return the centre of the cell that a full plus code (Open Location Code) names."""
+    if len(code[1]) != 8 or "0" in code[1]:
+        raise PositionError(
+            f"{code[1]}+{code[2]} is a shortened plus code: give the full one, with eight "
+            "characters before the plus sign and no zeros, as in 76RWJ4RH+2X."
+        )
+    digits = [_PLUS_DIGITS.index(character) for character in code[1] + code[2]]
+    south, west, height, width = -90.0, -180.0, 400.0, 400.0
+    # Each of the first five pairs of digits picks a cell of a grid of 20 by 20.
+    for row, column in zip(digits[:10:2], digits[1:10:2], strict=True):
+        height, width = height / 20, width / 20
+        south, west = south + row * height, west + column * width
+    # Each further digit picks a cell of a grid with 5 rows and 4 columns.
+    for digit in digits[10:]:
+        height, width = height / 5, width / 4
+        south, west = south + digit // 4 * height, west + digit % 4 * width
+    return Position(lat=south + height / 2, lon=west + width / 2)
+
+
 def _grid_centre(grid: re.Match[str]) -> Position:
+    """Return the centre of a USNG or MGRS square."""
     import mgrs
 
     zone, square, easting, northing = grid.groups()

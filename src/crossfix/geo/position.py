@@ -1,9 +1,12 @@
-"""A point on the earth."""
+"""A point on the earth, and a flat map around it."""
 
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 from crossfix.errors import PositionError
-from crossfix.geo.sphere import distance
+from crossfix.geo.sphere import EARTH_RADIUS, Floats, compass_vectors, distance, to_xyz
 
 LIMITS = {"lat": 90, "lon": 180}
 AXIS_NAMES = {"lat": "latitude", "lon": "longitude"}
@@ -11,7 +14,17 @@ AXIS_NAMES = {"lat": "latitude", "lon": "longitude"}
 
 @dataclass(frozen=True, kw_only=True, slots=True)
 class Position:
-    """WGS 84 degrees. Keyword-only, so that latitude and longitude cannot trade places."""
+    """A point in WGS 84 degrees.
+
+    The arguments are keyword-only, so that latitude and longitude cannot trade places.
+
+    Args:
+        lat: Degrees north of the equator, from -90 to 90.
+        lon: Degrees east of Greenwich, from -180 to 180.
+
+    Raises:
+        PositionError: A value is outside its range.
+    """
 
     lat: float
     lon: float
@@ -34,8 +47,19 @@ class Position:
         return f"{zone.strip().lstrip('0')} {square} {easting} {northing}"
 
     def distance_to(self, other: "Position") -> float:
-        """Great-circle distance in metres."""
+        """Return the great-circle distance to another position, in metres."""
         return float(distance(self.lat, self.lon, other.lat, other.lon))
+
+
+def east_north(lat: ArrayLike, lon: ArrayLike, origin: Position) -> tuple[Floats, Floats]:
+    """Return metres east and north of `origin`, in an azimuthal equidistant projection.
+
+    This is the inverse of `offset`.
+    """
+    eastward, northward = compass_vectors(origin.lat, origin.lon)
+    chord = to_xyz(lat, lon) - to_xyz(origin.lat, origin.lon)
+    shrink = np.sinc(distance(origin.lat, origin.lon, lat, lon) / EARTH_RADIUS / np.pi)
+    return chord @ eastward / shrink, chord @ northward / shrink
 
 
 def checked(degrees: float, axis: str) -> float:

@@ -1,21 +1,28 @@
 """Named outlines, such as states, and the one that each position lies in."""
 
-import warnings
 from functools import cache
-from importlib.resources import files
+from logging import getLogger
 from pathlib import Path
 
 import geopandas as gpd
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import shapely
 from numpy.typing import ArrayLike
 
 from crossfix.errors import TableError
 from crossfix.geo.sphere import EARTH_RADIUS, distance
+from crossfix.geo.vector import read_layers
 
-SHORE = 1_000.0  # metres outside an outline within which a pier or a beach still belongs to it
-MAX_BYTES = 500_000_000
+log = getLogger(__name__)
+
+SHORE = 1_000.0  # A pier or a beach belongs to a region up to this many metres outside its outline.
+
+# The US Census Bureau's 2016 outlines at 1:500,000 (public domain), as scripts/pack_us_states.py
+# stores them: nested lists of whole numbers, of which STATES_SCALE make one degree.
+STATES_FILE = Path(__file__).parent / "data" / "us_states.parquet"
+STATES_SCALE = 1_000_000
 
 _CODES = ("code", "stusps", "iso_3166_2", "postal", "abbr", "iso_a3", "iso", "shapeiso", "pcode")
 _NAMES = ("name", "name_en", "shapename", "name_2", "name_1", "adm2_en", "adm1_en", "region")
@@ -23,22 +30,34 @@ _NAMES = ("name", "name_en", "shapename", "name_2", "name_1", "adm2_en", "adm1_e
 
 @cache
 def us_states() -> gpd.GeoDataFrame:
-    """The Census Bureau's states and territories as `code`, `name` and `geometry`, in degrees."""
-    return read_regions(Path(str(files("_plotly_geo")), "package_data/cb_2016_us_state_500k.shp"))
+    """Return the US states and territories as `code`, `name` and `geometry`, in degrees."""
+    table = pq.ParquetFile(STATES_FILE).read()
+    lon, lat = table["lon"].combine_chunks(), table["lat"].combine_chunks()
+    offsets: list[np.ndarray] = []
+    for _ in ("polygons", "rings", "vertices"):
+        offsets.insert(0, lon.offsets.to_numpy())
+        lon, lat = lon.flatten(), lat.flatten()
+    vertices = np.column_stack([lon, lat]) / STATES_SCALE
+    outlines = shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, vertices, offsets)
+    names = table.select(["code", "name"]).to_pydict()
+    return gpd.GeoDataFrame(names, geometry=outlines, crs="EPSG:4326")
 
 
 def read_regions(path: Path) -> gpd.GeoDataFrame:
-    """The polygons of any vector file, shaped like `us_states`. Without codes, names serve."""
-    shapes = read_features(path)
-    shapes = shapes[shapes.geom_type.isin(["Polygon", "MultiPolygon"])]
-    if shapes.empty:
-        raise TableError(f"{path} holds no polygons: give a file with the regions' outlines.")
-    if np.abs(shapes.total_bounds).max() > 360:
+    """Read the polygons of a vector file into the columns that `us_states` has.
+
+    A region without a code uses its name as one.
+
+    Raises:
+        TableError: The file is unreadable, holds no polygons in degrees, or leaves one unnamed.
+    """
+    attributes, polygons = _polygon_features(path)
+    if np.abs(shapely.total_bounds(polygons)).max() > 360:
         raise TableError(f"{path} is not in degrees and names no projection: save it as WGS 84.")
     columns = {
         str(name).lower(): column.astype(str)
-        for name, column in pd.DataFrame(shapes).drop(columns="geometry").items()
-        if column.notna().all() and column.ne("").all()
+        for name, column in attributes.items()
+        if column.notna().all() and column.astype(str).ne("").all()
     }
     unique = [name for name, column in columns.items() if column.is_unique]
     name = next((name for name in (*_NAMES, *_CODES, *unique) if name in columns), None)
@@ -46,32 +65,47 @@ def read_regions(path: Path) -> gpd.GeoDataFrame:
         raise TableError(f"{path} does not name every region: give each one a code or a name.")
     code = next((code for code in _CODES if code in unique), name)
     regions = gpd.GeoDataFrame(
-        {"code": columns[code], "name": columns[name]}, geometry=shapes.geometry, crs="EPSG:4326"
+        {"code": columns[code], "name": columns[name]}, geometry=polygons, crs="EPSG:4326"
     )
     return regions.sort_values("code").reset_index(drop=True)
 
 
-def read_features(path: Path) -> gpd.GeoDataFrame:
-    """A vector file's first layer in WGS 84, which is assumed where the file names nothing."""
-    if not path.exists():
-        raise TableError(f"{path} does not exist: check the path.")
-    if path.stat().st_size > MAX_BYTES:
-        raise TableError(f"{path} is over the limit of {MAX_BYTES // 10**6} MB: simplify it.")
-    is_parquet = path.suffix.lower() == ".parquet"
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            shapes = gpd.read_parquet(path) if is_parquet else gpd.read_file(path)
-    except (RuntimeError, ValueError) as error:
-        raise TableError(
-            f"{path} is not a readable {path.suffix} file: save it again as GeoJSON or GeoPackage."
-        ) from error
-    if not isinstance(shapes, gpd.GeoDataFrame):
-        raise TableError(f"{path} holds no geometry: give a GeoJSON, GeoPackage or shapefile.")
-    return shapes.to_crs("EPSG:4326") if shapes.crs else shapes.set_crs("EPSG:4326")
+def _polygon_features(path: Path) -> tuple[pd.DataFrame, list[shapely.Geometry]]:
+    """Gather the polygons of the first layer that has any, and of layers with the same columns.
+
+    Layers with other columns tend to be other levels, such as counties beside states, which would
+    overlap. They are named in a warning, and so are features that are not polygons.
+    """
+    tables: list[pd.DataFrame] = []
+    polygons: list[shapely.Geometry] = []
+    left_out = []
+    for name, attributes, shapes in read_layers(path):
+        if shapes is None:
+            left_out.append(f"the table {name!r}")
+            continue
+        is_polygon = shapely.get_dimensions(shapes) == 2
+        if tables and set(attributes.columns) != set(tables[0].columns):
+            left_out.append(f"the layer {name!r}, whose columns differ from the first")
+            continue
+        if is_polygon.any():
+            tables.append(attributes[is_polygon])
+            polygons.extend(shapes[is_polygon])
+        if others := int((~is_polygon).sum()):
+            left_out.append(f"the features of {name!r} that are not polygons ({others:,})")
+    if not polygons:
+        raise TableError(f"{path} holds no polygons: give a file with the regions' outlines.")
+    if left_out:
+        log.warning("These parts of %s are not used as regions: %s.", path, "; ".join(left_out))
+    return pd.concat(tables, ignore_index=True), polygons
 
 
 def join(lat: ArrayLike, lon: ArrayLike, regions: gpd.GeoDataFrame) -> pd.DataFrame:
-    """For each position the `code` of its region, or "", and its `metres` outside that region."""
+    """Find the region of each position.
+
+    Returns:
+        The `code` of the region, or "" for none, and the `metres` by which the position lies
+        outside it, which are at most `SHORE`.
+    """
     lat, lon = np.asarray(lat, dtype=float), np.asarray(lon, dtype=float)
     points = np.asarray(shapely.points(lon, lat))
     parts, owners = shapely.get_parts(regions.geometry.to_numpy(), return_index=True)
@@ -86,8 +120,9 @@ def join(lat: ArrayLike, lon: ArrayLike, regions: gpd.GeoDataFrame) -> pd.DataFr
     outside = np.flatnonzero((codes == "") & np.isfinite(lat + lon))
     reach = np.degrees(SHORE / EARTH_RADIUS) / np.cos(np.radians(lat[outside].clip(-85, 85)))
     x, y = lon[outside], lat[outside]
-    at, part = shapely.STRtree(parts).query(shapely.box(x - reach, y - reach, x + reach, y + reach))
-    point = outside[at]
+    boxes = shapely.box(x - reach, y - reach, x + reach, y + reach)
+    box, part = shapely.STRtree(parts).query(boxes)
+    point = outside[box]
     nearest = shapely.get_coordinates(shapely.shortest_line(parts[part], points[point]))[::2]
     gaps = distance(lat[point], lon[point], nearest[:, 1], nearest[:, 0])
     near = pd.DataFrame({"point": point, "part": part, "gap": gaps})[gaps <= SHORE]

@@ -3,13 +3,8 @@
 Distances are within 0.6% of those on the ellipsoid, and nothing is special at the antimeridian.
 """
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-
-if TYPE_CHECKING:
-    from crossfix.geo.position import Position
 
 EARTH_RADIUS = 6_371_008.8
 
@@ -18,7 +13,10 @@ _Points = NDArray[np.floating]
 
 
 def to_xyz(lat: ArrayLike, lon: ArrayLike) -> Floats:
-    """Earth-centred metres, shaped (..., 3). Keep them float64: float32 steps by half a metre."""
+    """Return earth-centred coordinates in metres, shaped (..., 3).
+
+    Keep them as float64, because float32 resolves only half a metre at this size.
+    """
     phi, lam = _radians(lat), _radians(lon)
     return EARTH_RADIUS * _vectors(
         np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)
@@ -26,13 +24,13 @@ def to_xyz(lat: ArrayLike, lon: ArrayLike) -> Floats:
 
 
 def from_xyz(xyz: ArrayLike) -> tuple[Floats, Floats]:
-    """Latitude and longitude of earth-centred points, which need not lie on the surface."""
+    """Return the latitude and longitude of earth-centred points, on the surface or not."""
     x, y, z = np.moveaxis(np.asarray(xyz, dtype=np.float64), -1, 0)
     return np.degrees(np.arctan2(z, np.hypot(x, y))), np.degrees(np.arctan2(y, x))
 
 
 def distance(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLike) -> Floats:
-    """Great-circle distance in metres."""
+    """Return the great-circle distance in metres."""
     phi1, phi2 = _radians(lat1), _radians(lat2)
     across = np.sin((_radians(lon2) - _radians(lon1)) / 2) ** 2
     haversine = np.sin((phi2 - phi1) / 2) ** 2 + np.cos(phi1) * np.cos(phi2) * across
@@ -41,38 +39,34 @@ def distance(lat1: ArrayLike, lon1: ArrayLike, lat2: ArrayLike, lon2: ArrayLike)
 
 
 def nearby(xyz: _Points, centre: _Points, radius: float) -> tuple[NDArray[np.intp], Floats]:
-    """The rows within `radius`, and their distances. Most rows fail on one axis alone."""
+    """Return the rows of `xyz` that lie within `radius` of `centre`, and their distances."""
+    # A test of one axis rules out most rows, and costs far less than their distances.
     rows = np.flatnonzero((xyz[:, 2] >= centre[2] - radius) & (xyz[:, 2] <= centre[2] + radius))
     away = metres(xyz[rows], centre)
     return rows[away <= radius], away[away <= radius]
 
 
-def metres(one: _Points, other: _Points) -> Floats:
-    """The straight distance between earth-centred points: within a town, that on the ground."""
-    step = one - other
+def metres(start: _Points, end: _Points) -> Floats:
+    """Return the straight distance between earth-centred points.
+
+    Within a town it equals the distance on the ground.
+    """
+    step = start - end
     return np.asarray(np.sqrt(np.einsum("...i,...i->...", step, step)))
 
 
 def offset(
     lat: ArrayLike, lon: ArrayLike, east: ArrayLike, north: ArrayLike
 ) -> tuple[Floats, Floats]:
-    """The latitude and longitude reached by a straight walk of so many metres east and north."""
-    eastward, northward = _compass(lat, lon)
+    """Return the latitude and longitude that lie so many metres east and north of a position."""
+    eastward, northward = compass_vectors(lat, lon)
     step = np.asarray(east)[..., None] * eastward + np.asarray(north)[..., None] * northward
     angle = np.linalg.norm(step, axis=-1, keepdims=True) / EARTH_RADIUS
     return from_xyz(to_xyz(lat, lon) * np.cos(angle) + step * np.sinc(angle / np.pi))
 
 
-def east_north(lat: ArrayLike, lon: ArrayLike, origin: "Position") -> tuple[Floats, Floats]:
-    """Metres east and north of `origin` (azimuthal equidistant): the inverse of `offset`."""
-    eastward, northward = _compass(origin.lat, origin.lon)
-    chord = to_xyz(lat, lon) - to_xyz(origin.lat, origin.lon)
-    shrink = np.sinc(distance(origin.lat, origin.lon, lat, lon) / EARTH_RADIUS / np.pi)
-    return chord @ eastward / shrink, chord @ northward / shrink
-
-
-def _compass(lat: ArrayLike, lon: ArrayLike) -> tuple[Floats, Floats]:
-    """The unit vectors that point east and north at a position."""
+def compass_vectors(lat: ArrayLike, lon: ArrayLike) -> tuple[Floats, Floats]:
+    """Return the unit vectors that point east and north at a position."""
     phi, lam = _radians(lat), _radians(lon)
     return (
         _vectors(-np.sin(lam), np.cos(lam), 0.0),

@@ -1,4 +1,4 @@
-"""The one reader and writer of tables."""
+"""Read and write tables in every format that crossfix accepts."""
 
 from crossfix.tables.cells import numbers, resolve
 from crossfix.tables.coordinates import positions

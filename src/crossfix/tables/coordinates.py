@@ -1,4 +1,4 @@
-"""The position in each row of a table, or the reason that it has none."""
+"""Read the position in each row of a table, and repair swapped latitudes and longitudes."""
 
 from collections.abc import Callable
 from math import isnan
@@ -12,21 +12,27 @@ from crossfix.errors import PositionError
 from crossfix.geo import distance, from_xyz, parse_degrees, to_xyz
 from crossfix.geo.position import AXIS_NAMES, LIMITS, checked
 from crossfix.tables.cells import numbers
+from crossfix.tables.position_columns import SOUTH_OF_TOWNS
 
-Inside = Callable[["pd.Series[float]", "pd.Series[float]"], "pd.Series[bool]"]  # of lat and lon
+# Such a function takes latitudes and longitudes, and tells which lie in a known region.
+RegionTest = Callable[["pd.Series[float]", "pd.Series[float]"], "pd.Series[bool]"]
 
-_FAR = 500_000  # metres around its centre that a table of one area keeps to
-_NEAR = 50_000  # metres from that centre within which a swapped row always fits
+_FAR = 500_000  # A table covers one area if most rows lie within this many metres of its centre.
+_NEAR = 50_000  # A swapped row always fits an area within this many metres of its centre.
 _MIN_ROWS = 3
-_SOUTH_OF_TOWNS = -56.0  # Cape Horn. A swapped position in the Americas lies beyond it
 
 
-def positions(table: pd.DataFrame, inside: Inside | None = None) -> pd.DataFrame:
-    """`lat`, `lon`, `problem` and `repair` for each row of a table with lat and lon columns.
+def positions(table: pd.DataFrame, inside: RegionTest | None = None) -> pd.DataFrame:
+    """Return `lat`, `lon`, `problem` and `repair` for each row of a table with lat and lon.
 
     A row with a `problem` has NaN for both numbers. Both notes are "" where all is well. `inside`
     tells which positions lie in a known region, and so helps to decide which rows are swapped.
     """
+    if "position_problem" in table:
+        problems = table["position_problem"]
+        sound = table[["lat", "lon"]].mask(problems.ne(""), "", axis="index")
+        result = positions(sound, inside)
+        return result.assign(problem=result["problem"].mask(problems.ne(""), problems))
     read = _read_degrees(table["lat"], table["lon"])
     either = table[~read["lon"].abs().gt(90)]
     swapped = _read_degrees(either["lon"], either["lat"]).reindex(table.index)
@@ -36,12 +42,14 @@ def positions(table: pd.DataFrame, inside: Inside | None = None) -> pd.DataFrame
     return result
 
 
-def _swaps(read: pd.DataFrame, swapped: pd.DataFrame, inside: Inside | None) -> "pd.Series[bool]":
-    """Which rows to take swapped. The regions speak first, and then the other rows."""
+def _swaps(
+    read: pd.DataFrame, swapped: pd.DataFrame, inside: RegionTest | None
+) -> "pd.Series[bool]":
+    """Decide which rows are swapped, by the known regions first and then by the other rows."""
     good, possible = read["lat"].notna(), swapped["lat"].notna()
     swap, known = possible & ~good, pd.Series(False, index=read.index)
     if inside:
-        polar, polar_swapped = (one["lat"].lt(_SOUTH_OF_TOWNS) for one in (read, swapped))
+        polar, polar_swapped = (rows["lat"].lt(SOUTH_OF_TOWNS) for rows in (read, swapped))
         known = inside(swapped["lat"], swapped["lon"]) | (possible & polar & ~polar_swapped)
         known &= ~inside(read["lat"].where(known), read["lon"])
         possible &= ~(good & polar_swapped)
@@ -51,7 +59,7 @@ def _swaps(read: pd.DataFrame, swapped: pd.DataFrame, inside: Inside | None) -> 
     elif len(trusted := read[good & ~known]) >= _MIN_ROWS:
         off, off_swapped = _from_centre(read, of=trusted), _from_centre(swapped, of=trusted)
         near = off[good & ~known & (off < _FAR)]
-        if len(near) > len(trusted) / 2:  # one area, which shows where a row belongs
+        if len(near) > len(trusted) / 2:  # The table covers one area, where every row belongs.
             spread = max(_NEAR, 2 * np.percentile(near, 75))
             reach = max(_FAR, 5 * spread)
             swap |= possible & (off > reach) & (off_swapped <= spread)
@@ -63,7 +71,7 @@ def _swaps(read: pd.DataFrame, swapped: pd.DataFrame, inside: Inside | None) -> 
 
 
 def _read_degrees(lat_cells: "pd.Series[str]", lon_cells: "pd.Series[str]") -> pd.DataFrame:
-    """`lat`, `lon` and `problem` of the cells as they stand, with no repair."""
+    """Return `lat`, `lon` and `problem` of the cells as they stand, with no repair."""
     (lat, lat_problem), (lon, lon_problem) = _degrees(lat_cells, "lat"), _degrees(lon_cells, "lon")
     problem = np.where(lat_problem != "", lat_problem, lon_problem)
     problem[(lat == 0) & (lon == 0)] = "The position 0, 0 stands for unknown: give the real one."
@@ -77,20 +85,20 @@ def _degrees(
     values = np.array(numbers(cells), dtype=np.float64)
     problems = np.full(len(values), "", dtype=object)
     unusual = np.flatnonzero(~(np.abs(values) <= LIMITS[axis]))
-    for at, cell in zip(unusual, cells.iloc[unusual].fillna("").astype(str), strict=True):
+    for row, cell in zip(unusual, cells.iloc[unusual].fillna("").astype(str), strict=True):
         try:
-            values[at] = (
-                parse_degrees(cell, axis) if isnan(values[at]) else checked(values[at], axis)
+            values[row] = (
+                parse_degrees(cell, axis) if isnan(values[row]) else checked(values[row], axis)
             )
         except PositionError as error:
-            problems[at] = str(error) if cell else f"The {AXIS_NAMES[axis]} is empty: fill it in."
+            problems[row] = str(error) if cell else f"The {AXIS_NAMES[axis]} is empty: fill it in."
     return values, problems
 
 
 def _columns_are_swapped(read: pd.DataFrame, swapped: pd.DataFrame, evident: pd.DataFrame) -> bool:
-    """Whether the rows that read either way belong with those that only read swapped.
+    """Return whether the rows that are valid both ways lie with those valid only when swapped.
 
-    In a swapped table of the United States, only the rows west of 90° W give themselves away.
+    In a swapped table of the United States, only the rows west of 90° W are invalid as they stand.
     """
     if read.empty or len(evident) < max(_MIN_ROWS, len(read) / 10) or swapped["lat"].isna().any():
         return False
@@ -99,6 +107,6 @@ def _columns_are_swapped(read: pd.DataFrame, swapped: pd.DataFrame, evident: pd.
 
 
 def _from_centre(rows: pd.DataFrame, *, of: pd.DataFrame) -> NDArray[np.float64]:
-    """Each row's distance from the median position of another set of rows."""
+    """Return each row's distance from the median position of another set of rows."""
     centre = from_xyz(np.nanmedian(to_xyz(of["lat"], of["lon"]), axis=0))
     return distance(rows["lat"], rows["lon"], *centre)

@@ -1,43 +1,47 @@
-"""Each kind of table file as a grid of text, indexed by line number."""
+"""Turn delimited text and typed columns into grids of text, indexed by line number."""
 
 import _csv
 import csv
 import io
 import json
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice, zip_longest
 from pathlib import Path
+from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
-from charset_normalizer import from_bytes
-from python_calamine import CalamineSheet
+import pyarrow.compute as pc
 
 from crossfix.errors import TableError
+from crossfix.tables.cells import TEXT, cell_text
 
-TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
-HEADER_WITHIN = 50  # rows
+HEADER_WITHIN = 50  # The header is sought in this many rows.
 MAX_COLUMNS = 2_000
-MAX_CELLS = 100_000_000  # rows times columns, empty cells too
+MAX_CELLS = 100_000_000  # This is rows times columns, so empty cells count too.
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t| "
-_CHUNK = 5_000  # rows held as Python strings at a time
+_CHUNK = 5_000  # Only this many rows are held as Python strings at a time.
 
-csv.field_size_limit(max(csv.field_size_limit(), 2**26))  # outlines as text exceed the default
+csv.field_size_limit(max(csv.field_size_limit(), 2**26))  # Outlines as text exceed the default.
 
 
 def text_grid(path: Path, header_score: Callable[[Sequence[str]], int]) -> pd.DataFrame:
-    """Delimited text, split by the separator that gives the best header, then the evenest rows."""
-    text = _text(path)
+    """Read delimited text.
+
+    The separator is the one that gives the best `header_score`, and then the most even rows.
+    """
+    text = read_text(path)
 
     def fit(separator: str) -> tuple[int, int]:
         rows = list(islice(_reader(text[:200_000], separator), HEADER_WITHIN))
         widths = [len(row) for row in rows if len(row) > 1 and separator != " "]
-        return max(map(header_score, rows), default=0), max(map(widths.count, widths), default=0)
+        header = max(rows, key=header_score, default=[])
+        if (score := header_score(header)) and len(header) == 1:
+            return score, 0  # The table has one column, and the separator is part of its cells.
+        return score, max(map(widths.count, widths), default=0)
 
     if declared := re.match(r'"?sep=(.)"?[^\w\r\n]*(?=[\r\n])', text, re.IGNORECASE):
         separator, text = declared[1], text[declared.end() :]
@@ -49,77 +53,65 @@ def text_grid(path: Path, header_score: Callable[[Sequence[str]], int]) -> pd.Da
     rows: list[list[str]] = []
     starts = [1]
 
-    def frame() -> pd.DataFrame:
+    def finish_chunk() -> None:
         widths = [*map(len, rows), *(chunk.shape[1] for chunk in chunks)]
-        _check_shape(path, len(starts) - 1, max(widths, default=0))
-        return _frame(rows)
+        check_shape(path, len(starts) - 1, max(widths, default=0))
+        chunks.append(rows_grid(rows))
+        rows.clear()
 
     try:
         for row in reader:
             rows.append(row)
             starts.append(reader.line_num + 1)
             if len(rows) == _CHUNK:
-                chunks.append(frame())
-                rows = []
+                finish_chunk()
     except csv.Error as error:
         raise TableError(
             f"{path}, line {starts[-1]}, has a stray or unclosed quote ({error}): correct it."
         ) from None
-    return pd.concat([*chunks, frame()]).fillna("").set_axis(starts[:-1])
+    finish_chunk()
+    return pd.concat(chunks).fillna("").set_axis(starts[:-1])
 
 
-def sheet_grid(path: Path, sheet: CalamineSheet, rows: int | None = None) -> pd.DataFrame:
-    last_row, last_column = sheet.end or (0, 0)
-    _check_shape(path, last_row + 1, last_column + 1)
-    cells = sheet.to_python(skip_empty_area=False, nrows=rows) if sheet.height else []
-    grid = _frame([[cell_text(cell) for cell in row] for row in cells])
-    return grid.set_axis(range(1, len(grid) + 1))
-
-
-def parquet_grid(path: Path) -> pd.DataFrame:
-    """Numbered like the same table in a spreadsheet: the names are line 1."""
-    stated = pq.read_metadata(path)
-    _check_shape(path, stated.num_rows, stated.num_columns)
-    table = pq.read_table(path)
-    if b"geo" in (table.schema.metadata or {}) and "lat" not in table.column_names:
-        return feature_grid(path)
-    columns = [
-        pa.chunked_array([[name], *_column_text(column).chunks], pa.string())
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if not name.startswith("__index_level_")
-    ]
-    grid = pd.DataFrame({at: pd.array(column, dtype=TEXT) for at, column in enumerate(columns)})
-    return grid.fillna("").set_axis(range(1, len(grid) + 1))
-
-
-def json_grid(path: Path) -> pd.DataFrame:
-    """A list of objects, as `write_table` makes it, or else GeoJSON. The first is line 1."""
-    if not (text := _text(path)).lstrip().startswith("["):
-        return feature_grid(path)
+def json_rows(path: Path, text: str) -> pd.DataFrame:
+    """Parse a JSON list of objects, as `write_table` makes it. Numbers keep their spelling."""
     try:
         records = json.loads(text, parse_float=str, parse_int=str)
         names = list(dict.fromkeys(name for record in records for name in record))
-        _check_shape(path, len(records), len(names))
+        check_shape(path, len(records), len(names))
         rows = [[record.get(name) for name in names] for record in records]
     except (ValueError, TypeError, AttributeError, RecursionError):
         raise TableError(f"{path} is no JSON list of rows: save it again, or as CSV.") from None
-    return _frame([names, *(["" if cell is None else str(cell) for cell in row] for row in rows)])
+    return pd.DataFrame(rows, columns=names, dtype=object)
 
 
-def feature_grid(path: Path) -> pd.DataFrame:
-    """A vector file's attributes, and its points in degrees. The first feature is line 1."""
-    from crossfix.geo.regions import read_features
+def text_columns(frame: pd.DataFrame) -> Iterator[tuple[str, "pd.Series[str]"]]:
+    """Yield typed columns as text. A nested value gives columns such as `location.lat`."""
+    for name, column in frame.items():
+        if _is_nested(column):
+            records = [cell if isinstance(cell, dict) else {"": cell} for cell in column.tolist()]
+            nested = pd.DataFrame(records, index=frame.index, dtype=object)
+            yield from ((f"{name}.{key}", cells) for key, cells in text_columns(nested))
+        else:
+            yield str(name), pd.Series(_column_text(column), frame.index, TEXT).fillna("")
 
-    features = read_features(path)
-    points = features.geometry.where(features.geom_type.eq("Point") & ~features.is_empty)
-    table = pd.DataFrame(features).drop(columns="geometry")
-    table = table.assign(point_lat=points.y, point_lon=points.x)
-    cells = [[str(name), *_feature_text(column)] for name, column in table.items()]
-    return pd.DataFrame({at: pd.array(column, dtype=TEXT) for at, column in enumerate(cells)})
+
+def rows_grid(rows: Sequence[Sequence[object]]) -> pd.DataFrame:
+    """Make a grid of text from rows of any length. Its columns are numbered from 0."""
+    columns = {}
+    for number, cells in enumerate(zip_longest(*rows, fillvalue="")):
+        try:
+            text = pa.array(cells, pa.large_string())
+        except pa.ArrowTypeError:  # A sheet's column holds numbers or dates.
+            text = pa.array(map(cell_text, cells), pa.large_string())
+        columns[number] = pd.array(text, TEXT)
+    return pd.DataFrame(columns, index=range(len(rows)))
 
 
-def _text(path: Path) -> str:
-    """With no sample to guess from, a byte order mark decides, or else the first that fits."""
+def read_text(path: Path) -> str:
+    """Decode a file by its byte order mark, or else in the first encoding that fits all of it."""
+    from charset_normalizer import from_bytes
+
     content = path.read_bytes()
     found = from_bytes(
         content, cp_isolation=_ENCODINGS, steps=1, chunk_size=0, preemptive_behaviour=False
@@ -131,7 +123,8 @@ def _text(path: Path) -> str:
     return str(found)
 
 
-def _check_shape(path: Path, rows: int, columns: int) -> None:
+def check_shape(path: Path, rows: int, columns: int) -> None:
+    """Raise `TableError` if a table has too many columns or cells."""
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise TableError(
             f"{path} is over the limit of {MAX_COLUMNS:,} columns or {MAX_CELLS // 10**6} million "
@@ -139,29 +132,27 @@ def _check_shape(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def _feature_text(column: "pd.Series[str]") -> list[str]:
-    return [cell_text(cell) for cell in column.astype(object).where(column.notna(), "")]
-
-
 def _reader(text: str, separator: str, *, strict: bool = False) -> "_csv.Reader":
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _frame(rows: list[list[str]]) -> pd.DataFrame:
-    columns = enumerate(zip_longest(*rows, fillvalue=""))
-    cells = {at: pd.array(pa.array(column, pa.large_string()), TEXT) for at, column in columns}
-    return pd.DataFrame(cells, index=range(len(rows)))
+def _is_nested(column: "pd.Series[Any]") -> bool:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return bool(pa.types.is_struct(column.dtype.pyarrow_dtype))
+    return column.dtype == object and any(isinstance(cell, dict) for cell in column.to_numpy())
 
 
-def cell_text(cell: object) -> str:
-    """Spreadsheets hold every number as a float, but the id 7 is not "7.0"."""
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
-
-
-def _column_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
-    try:
-        return column.cast(pa.string())
-    except pa.ArrowException:  # lists and geometries
-        cells = ["" if cell is None else str(cell) for cell in column.to_pylist()]
-        return pa.chunked_array([cells], pa.string())
+def _column_text(column: "pd.Series[Any]") -> Any:
+    if isinstance(column.dtype, pd.ArrowDtype):
+        try:
+            text = pa.array(column).cast(pa.large_string())
+        except pa.ArrowException:  # Lists and binary values have no text of Arrow's.
+            pass
+        else:
+            # Arrow writes a large float with an exponent, but such a float is mostly an id.
+            is_float = column.dtype.kind == "f"
+            if not (is_float and pc.any(pc.match_substring(text, "e+")).as_py()):
+                return pd.array(text, TEXT)
+    cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+    return ["" if missing else cell_text(cell) for cell, missing in cells]

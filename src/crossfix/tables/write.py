@@ -6,13 +6,16 @@ import json
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from crossfix.errors import OutputError
 from crossfix.files import GIS_FORMATS, TABLE_FORMATS, check_format, replacing
 from crossfix.tables.cells import guard, numbers
+
+if TYPE_CHECKING:
+    import geopandas as gpd
 
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -33,6 +36,15 @@ def write_table(frame: pd.DataFrame, path: Path, formats: Collection[str] = TABL
         frame = frame.assign(lat=numbers(frame["lat"]), lon=numbers(frame["lon"]))
     with replacing(path) as scratch:
         _WRITERS[path.suffix.lower()](frame, scratch)
+
+
+def as_features(frame: pd.DataFrame) -> "gpd.GeoDataFrame":
+    """Give each row the point of its `lat` and `lon`, or no geometry if either is NaN."""
+    import geopandas as gpd
+
+    points = gpd.points_from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
+    points[frame[["lat", "lon"]].isna().any(axis=1).to_numpy()] = None
+    return gpd.GeoDataFrame(_paths_as_text(frame), geometry=points)
 
 
 def _csv(frame: pd.DataFrame, path: Path) -> None:
@@ -60,11 +72,7 @@ def _parquet(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _geopackage(frame: pd.DataFrame, path: Path) -> None:
-    import geopandas as gpd
-
-    points = gpd.points_from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
-    points[frame[["lat", "lon"]].isna().any(axis=1).to_numpy()] = None
-    features = gpd.GeoDataFrame(_paths_as_text(frame), geometry=points)
+    features = as_features(frame)
     content = io.BytesIO()  # GDAL can meet a full disk without saying so, so it writes to memory.
     features.to_file(content, driver="GPKG", layer="records", index=False, geometry_type="Point")
     path.write_bytes(content.getbuffer())
@@ -79,7 +87,7 @@ def _kml(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _placemark(row: dict[str, Any]) -> str:
-    """One row as KML. Viewers read the description as HTML, so its text is escaped twice."""
+    """Return a row as KML. Viewers read the description as HTML, so it is escaped twice."""
     cells = {
         html.escape(name): html.escape(_NOT_XML.sub(" ", str(cell)))
         for name, cell in row.items()
@@ -112,7 +120,7 @@ def _point(row: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    """Rows of plain JSON values, with None for NaN."""
+    """Return rows of plain JSON values, with None for NaN."""
     text = frame.to_json(orient="records", date_format="iso", default_handler=str)
     records: list[dict[str, Any]] = json.loads(text)
     return records
