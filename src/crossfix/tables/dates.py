@@ -26,7 +26,7 @@ _NAMED_OFFSET = re.compile(
     r"([0-9]{1,2}?)(?::?([0-5][0-9])|(\.[0-9]+))?(?![0-9:])\)?"
 )
 _SHORT_DATE = r"([0-9]{2})([-/.])([0-9]{1,2})[-/.]([0-9]{1,2})(?![0-9])"
-_EARLIEST_SHORT_YEAR = 1950  # A two-digit year that would fall earlier is likelier a mistake.
+_EARLIEST_SHORT_YEAR = 1950  # A two-digit year before this is taken for a mistake.
 
 _Reading = tuple[datetime | None, int | None]  # This is the time in UTC, and the year.
 

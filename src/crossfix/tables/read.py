@@ -57,7 +57,9 @@ class _Names:
     def score(self, row: Sequence[str]) -> int:
         """Count the required and expected names in a row that may be the header."""
         sought = (*self.required, *self.expected)
-        return len(set(sought).intersection(column_names(row, sought)))
+        if "lat" in sought:
+            sought += POSITION_NAMES
+        return len(set(sought).intersection(column_names(row, self.required, sought)))
 
 
 def read_table(
