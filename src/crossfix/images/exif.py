@@ -8,15 +8,17 @@ import re
 import struct
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from PIL import Image
 from PIL.ExifTags import GPS, IFD, Base
 
 from crossfix.errors import PositionError
 from crossfix.geo import Position
+from crossfix.images.panorama import MIN_ASPECT, Projection
 from crossfix.images.read import DECODER_ERRORS, is_movie, open_file, open_image, sidecar_names
 
 _MAX_TAG_BYTES = 2**22  # how much of a sidecar, or of one box of a movie's tags, is read
@@ -58,7 +60,7 @@ class Metadata:
     position: Position | None = None
     heading: float | None = None  # in degrees clockwise from north, true or magnetic
     date: str = ""  # as YYYY-MM-DD
-    xmp: Mapping[str, str] = field(default_factory=dict)  # by names such as "GPano:ProjectionType"
+    projection: Projection | None = None  # None if the tags do not say whether it is a panorama
 
 
 def read_metadata(source: Path | bytes) -> Metadata:
@@ -69,11 +71,18 @@ def read_metadata(source: Path | bytes) -> Metadata:
     Raises:
         ImageError: The file cannot be opened, or is neither a picture nor a video.
     """
-    own = _movie_metadata(source) if is_movie(source) else _picture_metadata(source)
-    if isinstance(source, bytes):
-        return own
-    sidecar = _xmp_metadata(_read_sidecar(source))
-    return _merge(sidecar, own)
+    sidecar = {} if isinstance(source, bytes) else _read_sidecar(Path(source))
+    if is_movie(source):
+        return _merge(_xmp_metadata(sidecar), _movie_metadata(source))
+    with open_image(source) as image:
+        packet = image.info.get("xmp")
+        embedded = _parse_xmp(packet) if isinstance(packet, bytes | str) else {}
+        tags = _merge(_xmp_metadata(sidecar), _picture_metadata(image, embedded))
+        projection = _projection(embedded | sidecar, image.width / image.height)
+    if projection and tags.heading is not None and "GPano:PoseHeadingDegrees" in embedded | sidecar:
+        # The pose is that of the whole sphere, from which the picture may be cut off centre.
+        tags = replace(tags, heading=(tags.heading + projection.offset) % 360)
+    return replace(tags, projection=projection)
 
 
 def camera_position(source: Path | bytes) -> Position | None:
@@ -90,7 +99,7 @@ def parse_day(stamp: object) -> str:
         return ""
 
 
-def parse_xmp(packet: bytes | str) -> dict[str, str]:
+def _parse_xmp(packet: bytes | str) -> dict[str, str]:
     """The simple properties of an XMP packet, under their namespaces' usual prefixes."""
     text = packet if isinstance(packet, str) else packet.replace(b"\0", b"").decode("latin-1")
     found = {name: "".join(value).strip() for name, *value in _XMP_PROPERTY.findall(text)}
@@ -106,7 +115,7 @@ def parse_xmp(packet: bytes | str) -> dict[str, str]:
     return properties
 
 
-def to_number(value: Any) -> float:
+def _number(value: Any) -> float:
     """The number in a tag, which XMP may write as a fraction. It is NaN if there is none."""
     try:
         if isinstance(value, str) and "/" in value:
@@ -123,20 +132,16 @@ def _merge(first: Metadata, second: Metadata) -> Metadata:
         position=first.position or second.position,
         heading=second.heading if first.heading is None else first.heading,
         date=first.date or second.date,
-        xmp={**second.xmp, **first.xmp},
     )
 
 
-def _picture_metadata(source: Path | bytes) -> Metadata:
+def _picture_metadata(image: Image.Image, xmp: Mapping[str, str]) -> Metadata:
     gps: dict[int, Any] = {}
     taken = None
-    with open_image(source) as image:
-        with suppress(*DECODER_ERRORS):
-            gps = image.getexif().get_ifd(IFD.GPSInfo)
-        with suppress(*DECODER_ERRORS):
-            taken = image.getexif().get_ifd(IFD.Exif).get(Base.DateTimeOriginal)
-        packet = image.info.get("xmp")
-    xmp = parse_xmp(packet) if isinstance(packet, bytes | str) else {}
+    with suppress(*DECODER_ERRORS):
+        gps = image.getexif().get_ifd(IFD.GPSInfo)
+    with suppress(*DECODER_ERRORS):
+        taken = image.getexif().get_ifd(IFD.Exif).get(Base.DateTimeOriginal)
     exif = Metadata(
         position=_position(
             _degrees(gps.get(GPS.GPSLatitude), gps.get(GPS.GPSLatitudeRef)),
@@ -152,7 +157,7 @@ def _read_sidecar(path: Path) -> dict[str, str]:
     for name in sidecar_names(path.name):
         if (sidecar := path.with_name(name)).is_file():
             with open_file(sidecar) as file:
-                return parse_xmp(file.read(_MAX_TAG_BYTES))
+                return _parse_xmp(file.read(_MAX_TAG_BYTES))
     return {}
 
 
@@ -171,7 +176,51 @@ def _xmp_metadata(xmp: Mapping[str, str]) -> Metadata:
     )
     heading = _heading(*map(xmp.get, (*_XMP_CAMERA_HEADINGS, "exif:GPSImgDirection")))
     days = (parse_day(xmp.get(name)) for name in _XMP_DATES)
-    return Metadata(position, heading, next(filter(None, days), ""), xmp)
+    return Metadata(position, heading, next(filter(None, days), ""))
+
+
+def _projection(xmp: Mapping[str, str], aspect: float) -> Projection | None:
+    """Interpret the GPano tags of a picture that is `aspect` times as wide as high."""
+
+    def tag(name: str, default: float = math.nan) -> float:
+        number = _number(xmp.get(f"GPano:{name}"))
+        return number if math.isfinite(number) else default
+
+    name = xmp.get("GPano:ProjectionType", "").lower()
+    is_shown_flat = xmp.get("GPano:UsePanoramaViewer", "").lower() in ("false", "0")
+    if is_shown_flat or name not in ("", "equirectangular", "cylindrical"):
+        return Projection(span=0)
+    circle = tag("FullPanoWidthPixels")
+    if not circle > 0:
+        if not name or aspect < MIN_ASPECT:
+            return None
+        circle = 360
+    width = tag("CroppedAreaImageWidthPixels", circle)
+    height = tag("CroppedAreaImageHeightPixels", width / aspect)
+    # The tags outlast resizing, but not an editor that cropped the picture and left them alone.
+    if not (0 < width < 1.01 * circle and math.isclose(width, aspect * height, rel_tol=0.02)):
+        return None
+
+    if name == "cylindrical":  # its rows are counted from the horizon
+        first_row = tag("CroppedAreaTopPixels", -height / 2)
+        rises = (-row / circle * math.tau for row in (first_row, first_row + height))
+        top, bottom = (math.degrees(math.atan(rise)) for rise in rises)
+    else:
+        horizon = tag("FullPanoHeightPixels", circle / 2) / 2
+        top = (horizon - tag("CroppedAreaTopPixels", horizon - height / 2)) / circle * 360
+        bottom = top - height / circle * 360
+    if not -95 < bottom < top < 95:
+        return None
+    left = tag("CroppedAreaLeftPixels", (circle - width) / 2)
+    return Projection(
+        span=360 if width > 0.99 * circle else width / circle * 360,
+        top=top,
+        bottom=bottom,
+        offset=((left + width / 2) / circle * 360) % 360 - 180,
+        pitch=tag("PosePitchDegrees", 0),
+        roll=tag("PoseRollDegrees", 0),
+        cylindrical=name == "cylindrical",
+    )
 
 
 def _movie_metadata(source: Path | bytes) -> Metadata:
@@ -245,12 +294,12 @@ def _position(lat: float, lon: float) -> Position | None:
 
 def _heading(*tags: object) -> float | None:
     """The first of the tags that holds an angle, from 0 to 360."""
-    return next((angle % 360 for angle in map(to_number, tags) if abs(angle) <= 360), None)
+    return next((angle % 360 for angle in map(_number, tags) if abs(angle) <= 360), None)
 
 
 def _degrees(value: object, hemisphere: object) -> float:
     """Signed degrees from (degrees, minutes, seconds), or NaN."""
-    parts = [to_number(part) for part in (value if isinstance(value, tuple) else (value,))]
+    parts = [_number(part) for part in (value if isinstance(value, tuple) else (value,))]
     if not parts:
         return math.nan
     # Cameras that record decimal minutes may write the seconds as 0/0.
