@@ -3,11 +3,16 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import numpy as np
 import pytest
 import rasterio
+import rasterio.shutil
 from PIL import Image
+from pyproj import CRS
+from rasterio.control import GroundControlPoint
 from rasterio.transform import Affine
 
 from crossfix.errors import CrossfixError, ImageError
@@ -17,6 +22,8 @@ from crossfix.sources import choose
 from crossfix.sources.wanted import Wanted
 
 from .scenery import HERE, RGBA, ground, moved, pixels, scene, write
+
+pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
 
 def aerial_pictures(source, places, **wanted):
@@ -195,3 +202,91 @@ def test_real_rasters(shared, caplog):
     assert len({name for name in sources if "2020_" in name}) == 10
     assert not any("2016" in name for name in sources)
     assert "colorado_15cm.tif" in caplog.text
+
+
+def assert_same_tile(source, reference):
+    assert np.abs(pixels(tile_at(source)) - pixels(tile_at(reference))).mean() < 2
+
+
+@pytest.mark.parametrize(
+    ("name", "driver"),
+    [
+        ("a.jp2", "JP2OpenJPEG"),
+        ("a.img", "HFA"),
+        ("a.gpkg", "GPKG"),
+        ("a.png", "PNG"),  # placed by its .aux.xml
+        ("a.bil", "EHdr"),
+        ("a.dat", "ENVI"),
+        ("a.vrt", "VRT"),
+    ],
+)
+def test_other_formats_give_the_tiles_of_a_geotiff(tmp_path, caplog, name, driver):
+    reference = write(tmp_path / "reference.tif", *scene())
+    (folder := tmp_path / "rasters").mkdir()
+    rasterio.shutil.copy(reference, folder / name, driver=driver)
+    (folder / "notes.txt").write_text("Flown in May.")
+    assert_same_tile(folder / name, reference)
+    assert_same_tile(folder, reference)
+    assert [line for line in caplog.messages if "skipped" in line] == [
+        "notes.txt skipped: it is no georeferenced raster."
+    ]
+
+
+@pytest.mark.parametrize("names", ["a.tif a.tfw", "a.jpg a.jgw", "a.png a.wld"])
+def test_a_world_file_needs_a_coordinate_system_beside_it(tmp_path, names):
+    bands, where = scene()
+    picture, world = (tmp_path / name for name in names.split())
+    Image.fromarray(np.moveaxis(bands, 0, -1)).save(picture)
+    x, y = where["transform"] @ (0.5, 0.5)
+    world.write_text(f"1\n0\n0\n-1\n{x}\n{y}\n")
+    with pytest.raises(ImageError, match=r"\.prj file"):
+        aerial_pictures(tmp_path, [])
+    (tmp_path / "a.prj").write_text(CRS(where["crs"]).to_wkt("WKT1_ESRI"))
+    assert_same_tile(picture, write(tmp_path / "reference.tif", bands, where))
+
+
+@pytest.mark.parametrize("steps", [(0, 300), (0, 150, 300)])
+def test_control_points_place_a_turned_scan(tmp_path, steps):
+    bands, where = scene()
+    points = [
+        GroundControlPoint(column, row, *where["transform"] @ (column, row))
+        for column, row in itertools.product(steps, repeat=2)
+    ]
+    scan = write(tmp_path / "scan.tif", bands.swapaxes(1, 2), {"crs": where["crs"], "gcps": points})
+    assert_same_tile(scan, write(tmp_path / "reference.tif", bands, where))
+    few = write(tmp_path / "few.tif", bands, {"crs": where["crs"], "gcps": points[:2]})
+    with pytest.raises(ImageError, match="no coordinate system or position"):
+        aerial_pictures(few, [])
+
+
+def test_no_raster_on_disk_leads_to_a_server(tmp_path):
+    asked = []
+
+    class Recorder(BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+        do_HEAD = do_GET
+
+    with HTTPServer(("127.0.0.1", 0), Recorder) as server:
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"/vsicurl/http://127.0.0.1:{server.server_port}/b.tif"
+        path = write(tmp_path / "a.tif", *scene())
+        alone = contents(path)
+        rasterio.shutil.copy(path, tmp_path / "a.vrt", driver="VRT")
+        local = (tmp_path / "a.vrt").read_text()
+        remote = local.replace('"1">a.tif', f'"0">{url}')
+        for name in "remote.vrt", "remote.tif", "a.tif.ovr", "a.tif.msk":
+            (tmp_path / name).write_text(remote)
+        (tmp_path / "nested.vrt").write_text(local.replace("a.tif", "remote.tif"))
+        (tmp_path / "a.tif.aux.xml").write_text(
+            f'<PAMDataset><Metadata domain="OVERVIEWS"><MDI key="OVERVIEW_FILE">{url}</MDI>'
+            "</Metadata></PAMDataset>"
+        )
+        assert contents(path) == contents(tmp_path / "a.vrt") == alone
+        for name in "remote.vrt", "remote.tif", "nested.vrt":
+            with pytest.raises(ImageError, match=name):
+                aerial_pictures(tmp_path / name, [])
+        server.shutdown()
+    assert not asked

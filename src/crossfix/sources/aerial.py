@@ -1,6 +1,6 @@
 """Aerial tiles cut from GeoTIFFs on disk."""
 
-import warnings
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
@@ -15,7 +15,7 @@ from crossfix.geo import Position, distance, to_xyz
 from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.images.exif import parse_day
-from crossfix.images.read import find_images
+from crossfix.images.read import find_images, has_picture_extension
 from crossfix.sources.cuts import BLANK, LEAST_VALID, jpeg, mosaic
 from crossfix.sources.local import named_position
 from crossfix.sources.picture import Picture
@@ -25,20 +25,45 @@ if TYPE_CHECKING:
     from crossfix.sources.rasters import Raster
 
 _PROBES = 8  # a tile is judged by so many points a side
+_RASTER_EXTENSIONS = (".tif", ".tiff", ".jp2", ".ecw", ".sid")
+_SIDECAR = re.compile(
+    r"\.((tf|tiff?|jg|jpe?g|pg|png|j2|jp2|gf|bp|bl|sd)w"  # world files
+    r"|wld|prj|tab|hdr|aux(\.xml)?|ovr|msk|rrd|ige)$",
+    re.IGNORECASE,
+)
 
 
-def geotiffs(source: Path) -> list[Path]:
-    """The rasters to cut. There are none in a table or folder of ready-made tiles."""
+def find_rasters(source: Path) -> list[Path]:
+    """List the rasters to cut. A table or a folder of ready-made tiles has none.
+
+    Where a folder has rasters, each of its files that is neither one nor a sidecar is named.
+    """
     files = find_images([source])
-    paths = [path for path in files if path.suffix.lower() in (".tif", ".tiff")]
-    if source.is_dir():
-        paths = [path for path in paths if not named_position(path)]
-    if paths and (others := len(files) - len(paths)):
-        log.warning("%s holds GeoTIFFs, so its %d other pictures are left out.", source, others)
+    if not source.is_dir():
+        return files if has_picture_extension(source) or _is_raster(source) else []
+    paths = [path for path in files if not named_position(path) and _is_raster(path)]
+    if paths:
+        names = {path.with_name(name) for path in paths for name in (path.name, path.stem)}
+        for file in sorted(set(files) - set(paths)):
+            base = file.with_name(_SIDECAR.sub("", file.name) or file.name)
+            if base == file or base not in names:
+                log.warning("%s skipped: it is no georeferenced raster.", file.relative_to(source))
     return paths
 
 
-class GeoTiffs:
+def _is_raster(path: Path) -> bool:
+    """A file that is named as a raster counts as one, so that its fault gets reported."""
+    if path.suffix.lower() in _RASTER_EXTENSIONS:
+        return True
+    if _SIDECAR.search(path.name) or path.suffix.lower() == ".csv":
+        return False
+
+    from crossfix.sources.georeference import is_georeferenced
+
+    return is_georeferenced(path)
+
+
+class LocalRasters:
     def __init__(self, paths: Sequence[Path], metres: float) -> None:
         self._rasters, self._metres = _newest_first(paths), metres
         self.extent = [Box(one.west, one.south, one.east, one.north) for one in self._rasters]
@@ -67,8 +92,7 @@ def _newest_first(paths: Sequence[Path]) -> list["Raster"]:
     rasters = []
     for path in paths:
         try:
-            with warnings.catch_warnings(action="ignore"):  # of what Raster then refuses
-                rasters.append(Raster(path))
+            rasters.append(Raster(path))
         except ImageError as error:
             if not rasters and path == paths[-1]:
                 raise

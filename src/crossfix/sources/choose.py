@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 from crossfix.errors import ImageError, PositionError, ServiceError
 from crossfix.geo import Position, to_xyz
 from crossfix.geo.sphere import Floats
-from crossfix.sources.aerial import GeoTiffs, geotiffs
+from crossfix.sources.aerial import LocalRasters, find_rasters
 from crossfix.sources.cuts import LEAST_VALID, Cutter
 from crossfix.sources.grid import TooManyTiles, grid, spots
 from crossfix.sources.listing import SIDE, Service, list_pictures
@@ -54,7 +54,7 @@ def aerial_pictures(
     at_places = spots(places, wanted.area)
     centres = np.concatenate([at_places, _between(cutter, bool(len(at_places)), wanted)])
     found = cutter.tiles(centres, [wanted.limit] * len(centres)) if len(centres) else {}
-    if not found and isinstance(cutter, GeoTiffs):
+    if not found and isinstance(cutter, LocalRasters):
         raise ImageError(
             f"{source} has no square of {wanted.ground_size:g} m{_where(wanted)} that is "
             f"{LEAST_VALID:.0%} imagery and not blank: give a smaller --ground-size, or GeoTIFFs "
@@ -87,8 +87,8 @@ def street_service(source: str | Path) -> Service | None:
 def aerial_cutter(source: str | Path, metres: float) -> Cutter | None:
     """None for ready-made tiles."""
     if not (name := online(source)):
-        paths = geotiffs(Path(source))
-        return GeoTiffs(paths, metres) if paths else None
+        paths = find_rasters(Path(source))
+        return LocalRasters(paths, metres) if paths else None
     if name in ("mapillary", "panoramax"):
         raise ServiceError("That is a source of street imagery: give it as --street.")
     if is_template(name):
@@ -111,7 +111,7 @@ def credited(tile: Picture, wanted: Wanted) -> Picture:
 
 def _between(cutter: Cutter, has_places: bool, wanted: Wanted) -> Floats:
     """The grid. A service is cut only where it is asked for: in the area, or at the places."""
-    if not wanted.area and not isinstance(cutter, GeoTiffs):
+    if not wanted.area and not isinstance(cutter, LocalRasters):
         if has_places:
             return np.empty((0, 2))
         if not cutter.extent:

@@ -22,6 +22,7 @@ from crossfix.http import Client, Oversized, address, origin
 from crossfix.images.exif import parse_day
 from crossfix.sources.cuts import checked, mosaic, named_day, online_tile
 from crossfix.sources.downloads import Cache, Downloads, fingerprint
+from crossfix.sources.georeference import NO_SIDECARS, Georeference, affine_georeference
 from crossfix.sources.grid import bytes_each
 from crossfix.sources.picture import Picture
 from crossfix.sources.rasters import Raster
@@ -66,11 +67,17 @@ class Ranges:
 
 
 class RemoteRaster(Raster):
+    """A GeoTIFF whose bytes are fetched as they are needed. It has no sidecars."""
+
     def __init__(
         self, file: str, name: str, fetch: Callable[[Chunk], bytes], ranges: Ranges
     ) -> None:
         self._file, self._fetch, self._ranges = file, fetch, ranges
         super().__init__(Path(name))
+
+    def _read_georeference(self) -> Georeference | None:
+        with self._dataset() as file:
+            return affine_georeference(file)
 
     @contextmanager
     def _dataset(self) -> Iterator[rasterio.DatasetReader]:
@@ -93,7 +100,11 @@ class RemoteRaster(Raster):
             return _Reader(chunk, size)
 
         try:
-            with _in_gdal, rasterio.open(_NAME, driver="GTiff", opener=opener) as file:
+            with (
+                rasterio.Env(**NO_SIDECARS),
+                _in_gdal,
+                rasterio.open(_NAME, driver="GTiff", opener=opener) as file,
+            ):
                 yield file
         finally:
             if failures:
@@ -129,7 +140,7 @@ class Cog:
         with warnings.catch_warnings(action="ignore"):  # of what Raster then refuses
             self._raster = one = RemoteRaster(_NAME, name, fetch, self._ranges)
         self.extent = [Box(one.west, one.south, one.east, one.north)]
-        with one._open() as file:
+        with one.open() as file:
             self._block = max(file.block_shapes[0])
             if max(file.shape) > _LARGEST_PLAIN and not file.overviews(1):
                 raise ImageError(f"{name} has no overviews: download it, and give its path.")

@@ -1,9 +1,9 @@
-"""GeoTIFFs in any projection and with any bands, read as north-up squares of RGBA."""
+"""Rasters in any projection and with any bands, read as north-up squares of RGBA."""
 
 import math
 import re
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import rasterio
 from numpy.typing import ArrayLike, NDArray
 from pyproj import Transformer
 from pyproj.exceptions import ProjError
+from rasterio._err import CPLE_BaseError
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import CRSError, RasterioError
 from rasterio.windows import Window
@@ -20,30 +21,38 @@ from rasterio.windows import Window
 from crossfix.errors import ImageError
 from crossfix.geo import offset
 from crossfix.geo.sphere import Floats
+from crossfix.sources.georeference import (
+    Georeference,
+    check_overviews,
+    open_raster,
+    read_georeference,
+)
 
 Pixels = NDArray[np.uint8]  # (height, width, 4), all zero where there is no data
 
 _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _DATE = re.compile(r"(?<!\d)(?:19|20)\d\d(?:[-:]?[01]\d[-:]?[0-3]\d)?(?!\d)")
-_GLANCE = 512  # pixels a side, from which to judge the bands
+_SURVEY_SIDE = 512  # the bands are judged from a copy of this many pixels a side
 
 
 class Raster:
-    """One file. Making it reads the header alone, and each read opens the file anew."""
+    """A georeferenced file. Making it reads the header alone, and each read opens the file anew."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with self._open() as file:
-            if not file.crs or file.transform.is_identity or file.transform.is_degenerate:
-                raise ImageError(
-                    f"{path.name} has no coordinate system or position inside it: add them, "
-                    "with gdal_translate for example."
-                )
+        with self._explaining_errors():
+            georeference = self._read_georeference()
+        if georeference is None:
+            raise ImageError(
+                f"{path.name} has no coordinate system or position: add them with gdal_translate, "
+                "or put its world file and .prj file beside it."
+            )
+        self._georeference = georeference
+        with self.open() as file:
             self.width, self.height, tags = file.width, file.height, file.tags()
-            self._project = _from_degrees(file.crs.to_wkt())
-            self._to_pixels = np.reshape(~file.transform, (3, 3))[:2]
-            x, y = file.xy([0, 0, file.height, file.height], [0, file.width] * 2, offset="ul")
-            self._meridian = np.mean(x) if file.crs.is_geographic else None
+            self._project = _from_degrees(georeference.crs.to_wkt())
+            x, y = georeference.from_pixels([0, file.width] * 2, [0, 0, file.height, file.height])
+            self._meridian = np.mean(x) if georeference.crs.is_geographic else None
             box = min(x), min(y), max(x), max(y)
             self.west, self.south, east, self.north = self._project.transform_bounds(
                 *box, direction="INVERSE"
@@ -58,18 +67,18 @@ class Raster:
     def frames(self, lat: ArrayLike, lon: ArrayLike) -> Floats:
         """At each position, the 2×3 matrix from (metres east, metres north, 1) to (column, row).
 
-        Over a tile, every projection is as good as linear.
+        Over the extent of a tile, every projection is close enough to linear.
         """
         lats, lons = offset(np.expand_dims(lat, -1), np.expand_dims(lon, -1), [1, 0, 0], [0, 1, 0])
         x, y = self._project.transform(lons, lats)
         if self._meridian is not None:
             x = (x - self._meridian + 180) % 360 + self._meridian - 180
-        frames: Floats = self._to_pixels @ np.stack([x, y, np.ones_like(x)], axis=-2)
+        frames = self._georeference.to_pixels(x, y)
         frames[..., :2] -= frames[..., 2:]
         return frames
 
     def square(self, lat: float, lon: float, metres: float, side: int) -> Pixels:
-        """The ground around a position, north up, `side` pixels square."""
+        """Read the ground around a position, north up and `side` pixels square."""
         size, edge = metres / side, metres / 2
         to_metres = np.array([[size, 0, -edge], [0, -size, edge], [0, 0, 1]])
         frame = self.frames(lat, lon) @ to_metres
@@ -87,7 +96,7 @@ class Raster:
         return np.asarray(cv2.cvtColor(blended, cv2.COLOR_mRGBA2RGBA))  # no dark seam at an edge
 
     def read(self, window: Window | None, shrink: ArrayLike) -> Pixels:
-        """A window, or all, made smaller by `shrink` across and down. Overviews serve if any."""
+        """Read a window, or the whole raster, made smaller by `shrink` across and down."""
         bands, valid = self._bands(window, shrink)
         if bands.dtype != np.uint8:
             black, white = self._levels
@@ -100,23 +109,25 @@ class Raster:
     def _bands(
         self, window: Window | None, shrink: ArrayLike
     ) -> tuple[NDArray[np.number], NDArray[np.bool_]]:
-        """One or three bands of colour, and where they hold data."""
+        """Read one or three bands of colour, and a mask of where they hold data."""
         size = (window.width, window.height) if window else (self.width, self.height)
         width, height = np.ceil(size / np.maximum(shrink, 1)).astype(int)
         part = {"window": window, "out_shape": (height, width)}
-        alpha = self._alpha  # it opens the file too
-        with self._open() as file:
-            kinds = file.colorinterp
+        alpha = self._alpha  # asked first, because it opens the file too
+        with self.open() as file:
+            colours = file.colorinterp
             numbers = [1, 2, 3] if file.count >= 3 else [1]
-            if set(_RGB) <= set(kinds):
-                numbers = [kinds.index(colour) + 1 for colour in _RGB]
+            if set(_RGB) <= set(colours):
+                numbers = [colours.index(colour) + 1 for colour in _RGB]
             bands = file.read(numbers, **part)
             valid = np.isfinite(bands).all(axis=0)
             if MaskFlags.alpha not in file.mask_flag_enums[0]:
                 valid &= file.read_masks(numbers, **part).any(axis=0)
+            if file.nodata is None and self._georeference.nodata is not None:
+                valid &= (bands != self._georeference.nodata).any(axis=0)
             if alpha:
                 valid &= file.read(alpha, **part) > 0
-            if kinds[0] == ColorInterp.palette:
+            if colours[0] == ColorInterp.palette:
                 palette = np.array(list(file.colormap(1).values()), np.uint8)
                 bands = palette.T[:3].take(bands[0], axis=1, mode="clip")
         return bands, valid & bands.any(axis=0)  # pure black is a border that nobody declared
@@ -124,47 +135,48 @@ class Raster:
     @cached_property
     def _alpha(self) -> int | None:
         """The band of transparency. NAIP calls its infrared alpha, but that is seldom opaque."""
-        with self._open() as file:
+        with self.open() as file:
             if ColorInterp.alpha not in file.colorinterp:
                 return None
             number: int = file.colorinterp.index(ColorInterp.alpha) + 1
-            values = file.read(number, out_shape=tuple(np.minimum(file.shape, _GLANCE)))
+            values = file.read(number, out_shape=tuple(np.minimum(file.shape, _SURVEY_SIDE)))
         opaque = np.isin(values, (1, 255, 65535))
         return number if 2 * opaque.sum() >= np.count_nonzero(values) else None
 
     @cached_property
     def _levels(self) -> tuple[float, float]:
         """The values shown as black and white: the same for every tile and every band."""
-        bands, valid = self._bands(None, (self.width / _GLANCE, self.height / _GLANCE))
+        bands, valid = self._bands(None, (self.width / _SURVEY_SIDE, self.height / _SURVEY_SIDE))
         black, white = np.percentile(bands[:, valid], (0.5, 99.5)) if valid.any() else (0, 1)
         return float(black), float(white if white > black else black + 1)
 
+    @contextmanager
+    def open(self) -> Iterator[rasterio.DatasetReader]:
+        """Open the file. Failures, in the block too, become ImageError."""
+        with self._explaining_errors(), self._dataset() as file:
+            check_overviews(file, self.path.name)
+            yield file
+
+    def _read_georeference(self) -> Georeference | None:
+        self._driver, georeference = read_georeference(self.path)
+        return georeference
+
     def _dataset(self) -> AbstractContextManager[rasterio.DatasetReader]:
-        return closing(rasterio.open(self.path.absolute(), driver="GTiff"))
+        return open_raster(self.path, self._driver)
 
     @contextmanager
-    def _open(self) -> Iterator[rasterio.DatasetReader]:
-        """This TIFF alone: GDAL would open a sidecar with any driver, and so at any address."""
+    def _explaining_errors(self) -> Iterator[None]:
         try:
-            with (
-                rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR", GDAL_PAM_ENABLED=False),
-                self._dataset() as file,
-            ):
-                if any(key.upper() == "OVERVIEW_FILE" for key in file.tags(ns="OVERVIEWS")):
-                    raise ImageError(
-                        f"{self.path.name} takes its overviews from another file: save it as a "
-                        "COG, with gdal_translate for example."
-                    )
-                yield file
+            yield
         except (CRSError, ProjError) as error:
             raise ImageError(
                 f"{self.path.name} has a coordinate system that is not tied to the earth: "
                 "give it one with an EPSG code."
             ) from error
-        except (RasterioError, UnicodeError) as error:
+        except (RasterioError, CPLE_BaseError, UnicodeError) as error:
             raise ImageError(
-                f"{self.path.name} is missing, damaged or no GeoTIFF: check the path, or copy it "
-                "again."
+                f"{self.path.name} is missing, damaged or no raster that can be read: check the "
+                "path, or convert it to a GeoTIFF."
             ) from error
 
 
