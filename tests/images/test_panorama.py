@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageOps
 
 from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import read_image
@@ -69,3 +69,13 @@ def test_a_cut_panorama_gives_the_middle_of_the_whole_view():
 def test_fine_detail_does_not_alias():
     noise = np.random.default_rng(0).integers(0, 256, (2048, 4096), dtype=np.uint8)
     assert np.std(perspective(Image.fromarray(noise), yaw=0, fov=90, size=(128, 128))) < 10
+
+
+@pytest.mark.parametrize("colour", ["black", "white", "steelblue"])
+@pytest.mark.parametrize("bars", [(0, 30), (40, 40), (25, 0)])
+def test_bars_that_run_into_both_edges_are_no_seam(bars, colour):
+    dull = Image.blend(sphere().crop((0, 0, 400, 130)), Image.new("RGB", (400, 130), "grey"), 0.8)
+    for picture, expected in (dull, False), (sphere().crop((0, 50, 512, 210)), True):
+        framed = ImageOps.expand(picture, (0, bars[0], 0, bars[1]), colour)
+        ImageDraw.Draw(framed).text((9, framed.height - 20), "2024/09/26 14:03 42 km/h", "yellow")
+        assert is_panorama(framed) == expected

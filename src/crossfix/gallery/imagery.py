@@ -58,7 +58,7 @@ def yaws(store: Store, key: str) -> Sequence[float | None]:
         return [None]
     if span == 360:
         return YAWS
-    outermost = (span - VIEW_FOV) / 2
+    outermost = (span - VIEW_FOV) / 2 - 1  # a degree clear of the ends
     count = math.ceil(2 * outermost / YAWS.step) + 1
     return [int(yaw) % 360 for yaw in np.linspace(-outermost, outermost, count)]
 
@@ -92,7 +92,7 @@ def _prepare_copy(
     image = read_image(content, at_least=_PANORAMA_SIZE[1])
     projection = None
     if panorama is not False:
-        projection = picture.projection or read_metadata(content).projection
+        projection = read_metadata(picture.path or content).projection
     if projection and projection.span >= VIEW_FOV + 10:  # anything narrower is a single view
         image.thumbnail(_PANORAMA_SIZE)
         return standardise(image, projection), projection.span

@@ -109,6 +109,5 @@ def _in_folder(folder: Path) -> Iterator[Picture]:
             source=name,
             position=position,
             heading=tags.heading,
-            projection=tags.projection,
             date=tags.date,
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from crossfix.errors import ImageError
 from crossfix.geo import Position
-from crossfix.images.panorama import Projection
 
 
 class Gap(ImageError):
@@ -22,7 +21,6 @@ class Picture:
     position: Position
     heading: float | None = None  # of its centre, in degrees clockwise from north
     panorama: bool | None = None  # None: tell from its tags, or else from its pixels
-    projection: Projection | None = None  # from tags outside the file; None: read its own
     credit: str = ""
     licence: str = ""
     date: str = ""  # when it was taken, as YYYY-MM-DD
