@@ -71,7 +71,7 @@ def red_centre(picture: Image.Image) -> tuple[float, float]:
 def test_all_three_views_agree_on_where_a_tower_stands(east: float, north: float) -> None:
     site = Plot(lambda _: None, np.zeros(3), np.array([1.0, 0, 0]), 10, seed=0).build()
     red = np.full((8, 8, 4), (255, 0, 0, 255), np.uint8)
-    site.solid((east - 1, north - 1, 0), (2, 2, 6), [red], red)
+    site.add_box((east - 1, north - 1, 0), (2, 2, 6), [red], red)
     grey = np.full((8, 8, 4), (90, 90, 90, 255), np.uint8)
     ground = Face(np.array([(140, 0, 0), (0, -140, 0), (-70, 70, 0)]), grey)
     scene, rng = Scene(Place(0 * UP, heading=70), [site], ground), np.random.default_rng(0)

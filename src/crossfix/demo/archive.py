@@ -1,4 +1,4 @@
-"""A made-up export of ten years of activations, with a little of a real export's dirt."""
+"""A synthetic export of ten years of activations, with a few of a real export's faults."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -11,10 +11,12 @@ from crossfix.tables import write_table
 
 
 class _Event(NamedTuple):
+    """One synthetic activation."""
+
     year: int
-    kind: str
+    hazard: str
     records: int
-    towns: str
+    towns: str  # separated by spaces; a town that is repeated gets more records
 
 
 _TOWNS = {
@@ -54,7 +56,7 @@ _EVENTS = (
     _Event(2025, "Exercise", 20, "Boulder"),
     _Event(2026, "Severe Weather", 28, "Nashville Dayton Albany"),
 )
-# Each column's values, with their weights. The early years had none of these columns.
+# These are each column's values with their weights. Years before 2020 lack these columns.
 _ANSWERS = {
     "Precise_Location": {
         "Exact_Location": 55, "Street_Level": 22, "Neighborhood_Level": 10, "City_Level": 8,
@@ -75,36 +77,38 @@ _ANSWERS = {
 }  # fmt: skip
 _STATUS = {"1": 88, "2": 7, "": 5}
 _SCATTER = 0.012  # degrees around a town
-_SWAPPED, _REPEATED = 0.1, 0.02  # shares of the rows
+_SWAPPED_SHARE = 0.1  # This share of the rows has latitude and longitude swapped.
+_REPEATED_SHARE = 0.02
 
 
 def write_export(path: Path, seed: int = 0) -> None:
-    """About 1,500 records, whose ids mark any report on them as synthetic."""
+    """Write about 1,500 records, whose ids mark any report on them as synthetic."""
     rng = np.random.default_rng(seed)
     rows = pd.concat([_records(event, rng) for event in _EVENTS], ignore_index=True)
-    rows.insert(0, "ParentGlobalId", [f"{SYNTHETIC}{at:04}" for at in range(len(rows))])
-    swapped = rng.random(len(rows)) < _SWAPPED
+    rows.insert(0, "ParentGlobalId", [f"{SYNTHETIC}{index:04}" for index in range(len(rows))])
+    swapped = rng.random(len(rows)) < _SWAPPED_SHARE
     rows.loc[swapped, ["X", "Y"]] = rows.loc[swapped, ["Y", "X"]].to_numpy()
-    write_table(pd.concat([rows, rows[rng.random(len(rows)) < _REPEATED]]), path)
+    write_table(pd.concat([rows, rows[rng.random(len(rows)) < _REPEATED_SHARE]]), path)
 
 
 def _records(event: _Event, rng: np.random.Generator) -> pd.DataFrame:
-    n = event.records
+    """Make one event's rows, with the columns that an export of its year has."""
+    count = event.records
 
     def answers(weights: dict[str, int]) -> list[str]:
         chances = np.array(list(weights.values()))
-        return [str(one) for one in rng.choice(list(weights), n, p=chances / chances.sum())]
+        return list(map(str, rng.choice(list(weights), count, p=chances / chances.sum())))
 
-    centres = [_TOWNS[town] for town in rng.choice(event.towns.split(), n)]
+    centres = [_TOWNS[town] for town in rng.choice(event.towns.split(), count)]
     lat, lon = rng.normal(centres, _SCATTER).round(6).T
     start = pd.Timestamp(event.year, int(rng.integers(3, 11)), 15)
-    uploads = start + pd.to_timedelta(rng.integers(0, 4 * 86_400, n), unit="s")
+    uploads = start + pd.to_timedelta(rng.integers(0, 4 * 86_400, count), unit="s")
     rows = pd.DataFrame({"X": lon, "Y": lat, "CreationDate": uploads.strftime("%Y-%m-%dT%H:%M:%S")})
     if event.year < 2020:
-        layer = f"{event.year}_Synthetic_{event.kind}_Photos"
+        layer = f"{event.year}_Synthetic_{event.hazard}_Photos"
         return rows.assign(URLName=layer, Share_Vetted=answers(_STATUS))
     return rows.assign(
-        Incident=f"CrowdsourcedPhoto_{start:%Y%m%d}_Synthetic_{event.kind}",
+        Incident=f"CrowdsourcedPhoto_{start:%Y%m%d}_Synthetic_{event.hazard}",
         Vetted=answers(_STATUS),
         **{column: answers(weights) for column, weights in _ANSWERS.items()},
     )

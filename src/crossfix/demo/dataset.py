@@ -12,7 +12,16 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from crossfix.demo.plots import GRASS, KERB, house, shop
-from crossfix.demo.render import UP, Camera, Face, axes, cast, cast_ground, equirectangular, pinhole
+from crossfix.demo.render import (
+    UP,
+    Camera,
+    Face,
+    axes,
+    draw_faces,
+    draw_ground,
+    equirectangular,
+    pinhole,
+)
 from crossfix.demo.site import Plot, Site
 from crossfix.demo.town import Place, Town, plan_town
 from crossfix.files import replacing
@@ -20,15 +29,15 @@ from crossfix.geo import offset
 from crossfix.images.storm import haze, recompress
 from crossfix.tables import write_table
 
-ORIGIN = 27.0, -85.0  # open sea, so that nobody takes the town for a real one
+ORIGIN = 27.0, -85.0  # This is open sea, so that nobody takes the town for a real one.
 CREDIT = "Synthetic town"
 HAZARDS = "Flood", "Tropical Cyclone", "Severe Storm"
 LIFELINES = "Transportation", "Energy", "Communications", "Safety and Security"
 SUN = axes(heading=150, pitch=52)[2]
-WOODS = 112, 136, 128
-SIGHT = 70  # metres
-TILE = 64  # metres
-GROUND_TEXELS = 8  # per metre
+WOODS_COLOUR = 112, 136, 128
+SIGHT = 70  # metres within which the town is drawn
+TILE = 64  # metres along the side of an aerial tile
+GROUND_TEXELS = 8  # texture pixels per metre of ground
 
 
 def write_town(folder: Path, *, places: int = 40, seed: int = 0) -> None:
@@ -42,14 +51,14 @@ def write_town(folder: Path, *, places: int = 40, seed: int = 0) -> None:
             "aerial": scene.aerial(),
             "photos": scene.photo(standpoint, rng),
         }
-        paths = {kind: f"{kind}/{index:04}.jpg" for kind in pictures}
-        for kind, picture in pictures.items():
-            with replacing(folder / paths[kind]) as scratch:
+        paths = {role: f"{role}/{index:04}.jpg" for role in pictures}
+        for role, picture in pictures.items():
+            with replacing(folder / paths[role]) as scratch:
                 picture.save(scratch, quality=90)
 
-        where = _pose(scene.place)
-        street.append({"image": paths["street"], **where, "credit": CREDIT})
-        aerial.append({"image": paths["aerial"], **where, "credit": CREDIT})
+        pose = _pose(scene.place)
+        street.append({"image": paths["street"], **pose, "credit": CREDIT})
+        aerial.append({"image": paths["aerial"], **pose, "credit": CREDIT})
         photos.append({"image": paths["photos"], **_pose(standpoint)})
         triplets.append(
             {
@@ -57,7 +66,7 @@ def write_town(folder: Path, *, places: int = 40, seed: int = 0) -> None:
                 "photo": paths["photos"],
                 "street": paths["street"],
                 "aerial": paths["aerial"],
-                **where,
+                **pose,
                 "year": rng.integers(2017, 2027),
                 "hazard": rng.choice(HAZARDS),
                 "lifeline": rng.choice(LIFELINES),
@@ -71,43 +80,46 @@ def write_town(folder: Path, *, places: int = 40, seed: int = 0) -> None:
 
 @dataclass(frozen=True)
 class Scene:
-    """What can be seen from around one place."""
+    """The part of the town that can be seen from around one place."""
 
     place: Place
     sites: list[Site]
     ground: Face
 
     def panorama(self, rng: np.random.Generator) -> Image.Image:
+        """Render a street panorama in fine weather."""
         camera = equirectangular(self.place.position + 2.4 * UP, self.place.heading, 1024)
         canvas = _sky(camera, (80, 140, 215), (205, 222, 238), rng)
-        cast_ground(camera, self.ground, canvas)
-        cast(camera, self._faces(camera), canvas, SUN)
-        return _develop(canvas)
+        draw_ground(camera, self.ground, canvas)
+        draw_faces(camera, self._faces(camera), canvas, SUN)
+        return _to_image(canvas)
 
     def aerial(self) -> Image.Image:
+        """Render an aerial tile, with north at the top."""
         altitude = 600
         fov = 2 * np.degrees(np.arctan(TILE / 2 / altitude))
         camera = pinhole(self.place.position + altitude * UP, axes(0, -90), fov, 256, 256)
         canvas = np.zeros((256, 256, 4), np.uint8)
-        cast_ground(camera, self.ground, canvas)
-        cast(camera, self._faces(camera), canvas, SUN)
-        return _develop(canvas)
+        draw_ground(camera, self.ground, canvas)
+        draw_faces(camera, self._faces(camera), canvas, SUN)
+        return _to_image(canvas)
 
     def standpoint(self, rng: np.random.Generator) -> Place:
-        """A spot on the road 2-8 m from the place, facing buildings that are near it."""
+        """Choose a spot on the road 2 to 8 m from the place, facing a building near it."""
         right, _, forward = axes(self.place.heading)
         distance = rng.uniform(2, 8)
         aside = rng.uniform(-1, 1) * min(distance, KERB - 3)
         ahead = rng.choice([-1, 1]) * np.sqrt(distance**2 - aside**2)
         position = self.place.position + aside * right + ahead * forward
         centres = np.array(
-            [site.plot.centre for site in self.sites if site.plot.kind in (house, shop)]
+            [site.plot.centre for site in self.sites if site.plot.builder in (house, shop)]
         )
         nearest = np.argsort(np.linalg.norm(centres - position, axis=1))[:5]
         east, north, _ = centres[rng.choice(nearest)] - position
         return Place(position, (np.degrees(np.arctan2(east, north)) + rng.uniform(-15, 15)) % 360)
 
     def photo(self, standpoint: Place, rng: np.random.Generator) -> Image.Image:
+        """Render a photo from the standpoint, with the street flooded under an overcast sky."""
         eye = standpoint.position + rng.uniform(1.5, 2) * UP
         basis, fov = axes(standpoint.heading, rng.uniform(3, 10)), rng.uniform(60, 80)
         sun = axes(rng.uniform(0, 360), rng.uniform(15, 60))[2]
@@ -117,21 +129,21 @@ class Scene:
         faces = self._faces(camera)
 
         reflection = _sky(mirror, *overcast, rng)
-        cast(mirror, faces, reflection, sun)
+        draw_faces(mirror, faces, reflection, sun)
         canvas = _sky(camera, *overcast, rng)
-        cast_ground(camera, self.ground, canvas)
+        draw_ground(camera, self.ground, canvas)
         _flood(canvas, camera, reflection, rng)
-        cast(camera, faces, canvas, sun)
+        draw_faces(camera, faces, canvas, sun)
         tint = rng.uniform(0.85, 1.05) * (1 + rng.uniform(-0.06, 0.06) * np.array([1, 0, -1, 0]))
-        return recompress(haze(_develop(cv2.transform(canvas, np.diag(tint))), rng), rng)
+        return recompress(haze(_to_image(cv2.transform(canvas, np.diag(tint))), rng), rng)
 
     def _faces(self, camera: Camera) -> list[Face]:
-        crowns = [tree.facing(camera.eye) for site in self.sites for tree in site.trees]
+        crowns = [tree.billboard(camera.eye) for site in self.sites for tree in site.trees]
         return [face for site in self.sites for face in site.faces] + crowns
 
 
 def scenes(town: Town) -> Iterator[Scene]:
-    """The scene at each place, building every plot as it comes into sight."""
+    """Yield the scene at each place, building every plot as it comes into sight."""
     centres = np.array([plot.centre for plot in town.plots])
     reach = SIGHT + np.array([plot.length / 2 for plot in town.plots])
     build = lru_cache(maxsize=400)(Plot.build)
@@ -142,11 +154,11 @@ def scenes(town: Town) -> Iterator[Scene]:
 
 
 def _ground(sites: list[Site], centre: np.ndarray) -> Face:
-    """The map of surfaces and shadows within sight."""
+    """Draw the ground within sight as one face, with its surfaces and shadows."""
     size, corner = 2 * SIGHT * GROUND_TEXELS, centre + np.array([-SIGHT, SIGHT, 0])
 
     def texels(points: np.ndarray) -> np.ndarray:
-        """Where the points' shadows fall, in sixteenths of a texel."""
+        """Return where the points' shadows fall, in sixteenths of a texel."""
         fallen = points - points[..., 2:] * SUN / SUN[2] - corner
         return np.asarray(16 * (fallen[..., :2] * (GROUND_TEXELS, -GROUND_TEXELS) - 0.5), np.int32)
 
@@ -170,12 +182,13 @@ def _ground(sites: list[Site], centre: np.ndarray) -> Face:
 def _sky(
     camera: Camera, zenith: ArrayLike, horizon: ArrayLike, rng: np.random.Generator
 ) -> np.ndarray:
-    """A canvas of clouds, over distant woods."""
-    rise = np.tanh(camera.rises()).astype(np.float32)[:, None]
+    """Return a new canvas that shows clouds over distant woods."""
+    rise = np.tanh(camera.row_slopes()).astype(np.float32)[:, None]
     size = 192, len(rise)
     clouds = np.zeros(size[::-1], np.float32)
-    for n in (2, 4, 8, 16):
-        noise = np.tile(rng.normal(0, 1 / n, (5 * n, 3 * n)), 3)  # the middle third wraps round
+    for octave in (2, 4, 8, 16):
+        # The noise is repeated three times, so that its middle third wraps round without a seam.
+        noise = np.tile(rng.normal(0, 1 / octave, (5 * octave, 3 * octave)), 3)
         wide = cv2.resize(noise, (3 * size[0], size[1]), interpolation=cv2.INTER_CUBIC)
         clouds += np.hsplit(wide, 3)[1]
     clear = np.add(horizon, np.subtract(zenith, horizon) * np.sqrt(rise.clip(0)))
@@ -183,7 +196,7 @@ def _sky(
     woods = abs(rise) < rng.uniform(0.03, 0.045, size[0])
     planes = [
         np.where(woods, land, tone + cover * (240 - tone)).astype(np.uint8)
-        for tone, land in zip(clear.T[..., None].astype(np.float32), WOODS, strict=True)
+        for tone, land in zip(clear.T[..., None].astype(np.float32), WOODS_COLOUR, strict=True)
     ]
     sky = cv2.cvtColor(cv2.merge(planes), cv2.COLOR_RGB2RGBA)
     return cv2.resize(sky, (len(camera.columns), len(rise)))
@@ -194,7 +207,7 @@ def _flood(
 ) -> None:
     """Put muddy, rippled water over everything below the horizon."""
     height, width = canvas.shape[:2]
-    horizon = int((camera.rises() > 0).sum())
+    horizon = camera.horizon()
     y, x = np.mgrid[horizon:height, :width].astype(np.float32)
     waves = rng.normal(0, 1, (64, 64)).astype(np.float32)
     distance = 1 / (y - horizon + 25)
@@ -209,12 +222,13 @@ def _flood(
     canvas[horizon:] = cv2.addWeighted(mud, 0.55, seen, 1, 0, dtype=cv2.CV_8U)
 
 
-def _develop(canvas: np.ndarray) -> Image.Image:
-    """Soften the jagged edges, as a lens would."""
+def _to_image(canvas: np.ndarray) -> Image.Image:
+    """Turn a canvas into an image, softening its jagged edges as a lens would."""
     return Image.fromarray(cv2.GaussianBlur(cv2.cvtColor(canvas, cv2.COLOR_RGBA2RGB), (3, 3), 0.5))
 
 
 def _pose(place: Place) -> dict[str, float]:
+    """Return a place's `lat`, `lon` and `heading`."""
     east, north, _ = place.position
     lat, lon = map(float, offset(*ORIGIN, east, north))
     return {"lat": round(lat, 7), "lon": round(lon, 7), "heading": round(place.heading, 1) % 360}

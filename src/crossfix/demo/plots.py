@@ -1,4 +1,7 @@
-"""What stands on each kind of plot."""
+"""The builders of the synthetic town's plots. Each adds random ground, boxes and trees to a site.
+
+Lengths are in metres. The numbers were chosen only to make the pictures look like a town.
+"""
 
 from functools import cache
 from itertools import product
@@ -8,12 +11,13 @@ import numpy as np
 
 from crossfix.demo.site import TEXELS, Site, Tree
 
-KERB = 5.5  # metres from the middle of a road to its pavement
-FRONTAGE = 8.0  # and to its lots
+KERB = 5.5  # from the middle of a road to its pavement
+FRONTAGE = 8.0  # from the middle of a road to its lots
 LOT_DEPTH = 19.0
 
 
 def _colours(codes: str) -> np.ndarray:
+    """Turn hexadecimal colours, separated by spaces, into rows of red, green and blue."""
     return np.array([list(bytes.fromhex(code)) for code in codes.split()], float)
 
 
@@ -28,149 +32,174 @@ SHOPS = ("BAKERY", "HOTEL", "CAFE", "BOOKS", "MARKET", "DINER", "BANK", "TOOLS",
 
 
 def pavement(site: Site) -> None:
-    site.patch(0, -FRONTAGE, site.plot.length, 2 * FRONTAGE, site.pick(PAVING))
-    site.patch(0, -KERB - 0.3, site.plot.length, 2 * KERB + 0.6, 0.9 * WHITE)
+    """Pave the whole width of a street, add its kerbs, and sometimes line it with trees."""
+    site.add_patch(0, -FRONTAGE, site.plot.length, 2 * FRONTAGE, site.pick_colour(PAVING))
+    site.add_patch(0, -KERB - 0.3, site.plot.length, 2 * KERB + 0.6, 0.9 * WHITE)
     if site.rng.random() < 0.4:
         for x in np.arange(14, site.plot.length - 12, 17):
-            _tree(site, x, site.rng.choice([-1, 1]) * (KERB + 1.2), site.rng.uniform(1.3, 2.2))
+            _add_tree(site, x, site.rng.choice([-1, 1]) * (KERB + 1.2), site.rng.uniform(1.3, 2.2))
 
 
 def road(site: Site) -> None:
+    """Lay asphalt between the kerbs, and on across the junctions at both ends."""
     asphalt = site.rng.uniform(78, 112) + np.array([0, 1, 5])
-    site.patch(-KERB, -KERB, site.plot.length + 2 * KERB, 2 * KERB, asphalt)
+    site.add_patch(-KERB, -KERB, site.plot.length + 2 * KERB, 2 * KERB, asphalt)
 
 
 def markings(site: Site) -> None:
+    """Paint a centre line, and sometimes a cycle lane and zebra crossings."""
     rng, length = site.rng, site.plot.length
     colour = WHITE if rng.random() < 0.6 else np.array([230, 190, 70])
     dash, period = rng.choice([(2, 5), (4, 6), (3, 3)])
-    for x, y in product(np.arange(12, length - 14, period), [(-0.1,), (-0.3, 0.2)][rng.choice(2)]):
-        site.patch(x, y, dash, 0.1, colour)
+    single_or_double = [(-0.1,), (-0.3, 0.2)][rng.choice(2)]
+    for x, y in product(np.arange(12, length - 14, period), single_or_double):
+        site.add_patch(x, y, dash, 0.1, colour)
     if rng.random() < 0.35:
-        cycle_lane = 0.4 * site.pick(PAINTS[:3]) + 60
-        site.patch(12, rng.choice([-KERB, KERB - 1.5]), length - 24, 1.5, cycle_lane)
+        cycle_lane = 0.4 * site.pick_colour(PAINTS[:3]) + 60
+        site.add_patch(12, rng.choice([-KERB, KERB - 1.5]), length - 24, 1.5, cycle_lane)
     for x in (7.5, length - 10.5):
-        for y in np.arange(0.5 - KERB, KERB - 0.5, 1.2) if rng.random() < 0.5 else ():
-            site.patch(x, y, 3, 0.5, WHITE)
+        if rng.random() < 0.5:
+            for y in np.arange(0.5 - KERB, KERB - 0.5, 1.2):
+                site.add_patch(x, y, 3, 0.5, WHITE)
 
 
 def house(site: Site) -> None:
+    """Build a house with a garden, which may have a hedge, a pool and trees."""
     rng, lot = site.rng, site.plot.length
     width, depth, y = rng.uniform(0.65, 0.85) * lot, rng.uniform(7.5, 11), rng.uniform(2.5, 6)
     x, height = rng.uniform(0.3, lot - width - 0.3), 3 * rng.choice([1, 2, 2, 3]) + 0.6
-    site.patch(0, 0, lot, LOT_DEPTH, site.pick(GRASS))
-    site.patch(x, 0, 3, y, site.pick(PAVING))
-    wall, roof = site.pick(WALLS), site.pick(ROOFS)
+    site.add_patch(0, 0, lot, LOT_DEPTH, site.pick_colour(GRASS))
+    site.add_patch(x, 0, 3, y, site.pick_colour(PAVING))
+    wall, roof = site.pick_colour(WALLS), site.pick_colour(ROOFS)
     front, side = _facades(site, width, depth, height, wall, roof)
-    _paint(front, 0.7, 0, 1.6, 2.5, WHITE)
-    _paint(front, 0.9, 0, 1.2, 2.3, site.pick(PAINTS))
-    site.solid((x, y, 0), (width, depth, height), [front, side, side, side])
+    _paint(front, 0.7, 0, 1.6, 2.5, WHITE)  # the door and its frame
+    _paint(front, 0.9, 0, 1.2, 2.3, site.pick_colour(PAINTS))
+    site.add_box((x, y, 0), (width, depth, height), [front, side, side, side])
 
-    rise = rng.uniform(2.6, 4.4)
-    tiles = site.surface(width, 6, roof, rib=int(rng.integers(5, 10)))
-    gable = site.surface(depth, rise, (wall + roof) / 2, rib=4)
-    if rng.random() < 0.3:  # solar panels
-        for panel in range(rng.integers(2, 4)):
-            _paint(tiles, width / 2 - 1.8 + 1.3 * panel, 1, 1.1, 2, 0.8 * GLASS)
-    across, back, hip = width / 2 + 0.4, depth / 2 + 0.4, min(width, depth) / 2
-    shapes = [([tiles, gable], (0, back)), ([gable, tiles], (across, 0)), ([tiles], (hip, back))]
-    slopes, inset = shapes[rng.choice(3)]
-    site.solid((x - 0.4, y - 0.4, height - 0.2), (2 * across, 2 * back, rise), slopes, inset=inset)
-    brick = site.surface(1, 4, 0.8 * wall, rib=3)
-    chimney = x + rng.uniform(1, width - 2), y + depth / 3, height
-    site.solid(chimney, (0.8, 0.8, rise + 0.6), [brick], site.surface(1, 1, 0.3 * wall))
+    _add_roof(site, (x, y, height), width, depth, wall, roof)
     if rng.random() < 0.5:
-        hedge = site.surface(lot, 1, site.pick(LEAVES[:4] if rng.random() < 0.6 else WALLS))
-        site.solid((x + 3.2, 0.2, 0), (lot - x - 3.4, 0.6, rng.uniform(0.6, 1.2)), [hedge], hedge)
+        hedge = site.texture(lot, 1, site.pick_colour(LEAVES[:4] if rng.random() < 0.6 else WALLS))
+        site.add_box((x + 3.2, 0.2, 0), (lot - x - 3.4, 0.6, rng.uniform(0.6, 1.2)), [hedge], hedge)
     if rng.random() < 0.6:
-        _tree(site, rng.uniform(0.5, 1) * lot, 1.2, rng.uniform(1.3, 2.6))
+        _add_tree(site, rng.uniform(0.5, 1) * lot, 1.2, rng.uniform(1.3, 2.6))
     if rng.random() < 0.3:
-        site.patch(x + 1, y + depth + 1, 6, 3, np.array([90, 190, 215]))  # a pool
-    _tree(site, rng.uniform(0, lot), LOT_DEPTH + 2, rng.uniform(2, 4.5))
+        site.add_patch(x + 1, y + depth + 1, 6, 3, np.array([90, 190, 215]))  # a pool
+    _add_tree(site, rng.uniform(0, lot), LOT_DEPTH + 2, rng.uniform(2, 4.5))
 
 
 def shop(site: Site) -> None:
+    """Build a flat-roofed block with a shop front, a sign and perhaps an awning."""
     rng, lot = site.rng, site.plot.length
     width, depth, y = lot - rng.uniform(0.2, 2), rng.uniform(11, 16), rng.uniform(0.5, 2.5)
     height = 3 * rng.choice([2, 2, 3, 3, 4, 5]) + 1.0
-    site.patch(0, 0, lot, LOT_DEPTH, site.pick(PAVING))
-    wall, paint = site.pick(WALLS), site.pick(PAINTS[:-1])
-    roof = 0.6 * site.pick(ROOFS) + 0.4 * wall
+    site.add_patch(0, 0, lot, LOT_DEPTH, site.pick_colour(PAVING))
+    wall, paint = site.pick_colour(WALLS), site.pick_colour(PAINTS[:-1])
+    roof = 0.6 * site.pick_colour(ROOFS) + 0.4 * wall
     front, side = _facades(site, width, depth, height, wall, roof)
     _paint(front, 0, 0, width, 3.9, paint)
     bays = rng.integers(3, 7)
     for bay, x in enumerate(np.linspace(0.4, width, bays, endpoint=False)):
         sill = 0 if bay == bays // 2 else 0.6
         _paint(front, x, sill, (width - 0.4) / bays - 0.4, 2.4 - sill, GLASS * rng.uniform(0.9, 2))
-    at = round(rng.uniform(0.5, width - 6) * TEXELS), len(front) - 3 * TEXELS + 1
-    cv2.putText(front, rng.choice(SHOPS), at, cv2.FONT_HERSHEY_DUPLEX, 0.5, (255,) * 4)
-    top = site.surface(width, depth, wall)
+    sign_position = round(rng.uniform(0.5, width - 6) * TEXELS), len(front) - 3 * TEXELS + 1
+    cv2.putText(front, rng.choice(SHOPS), sign_position, cv2.FONT_HERSHEY_DUPLEX, 0.5, (255,) * 4)
+    top = site.texture(width, depth, wall)
     _paint(top, 0.5, 0.5, width - 1, depth - 1, roof)
     for x, z in rng.uniform(1, (width - 3, depth - 3), (rng.integers(1, 5), 2)):  # vents
-        _paint(top, x, z, rng.uniform(0.8, 2), rng.uniform(0.8, 2), site.pick(PAVING))
-    site.solid((0, y, 0), (width, depth, height), [front, side, side, side], top)
+        _paint(top, x, z, rng.uniform(0.8, 2), rng.uniform(0.8, 2), site.pick_colour(PAVING))
+    site.add_box((0, y, 0), (width, depth, height), [front, side, side, side], top)
     if rng.random() < 0.6:
-        awning = site.surface(width, 1, paint)
+        awning = site.texture(width, 1, paint)
         awning[:, np.arange(awning.shape[1]) // rng.integers(5, 12) % 2 == 1, :3] = WHITE
-        site.solid((0.3, y - 1.4, 2.3), (width - 0.6, 1.4, 0.4), [awning], awning)
+        site.add_box((0.3, y - 1.4, 2.3), (width - 0.6, 1.4, 0.4), [awning], awning)
 
 
 def park(site: Site) -> None:
+    """Lay out a lawn with a path and some trees."""
     rng, lot = site.rng, site.plot.length
-    site.patch(0, 0, lot, LOT_DEPTH, site.pick(GRASS))
-    site.patch(rng.uniform(2, lot - 3), 0, 1.5, LOT_DEPTH, site.pick(PAVING))
+    site.add_patch(0, 0, lot, LOT_DEPTH, site.pick_colour(GRASS))
+    site.add_patch(rng.uniform(2, lot - 3), 0, 1.5, LOT_DEPTH, site.pick_colour(PAVING))
     for x, y in rng.uniform(2, (lot - 2, LOT_DEPTH), (rng.integers(3, 6), 2)):
-        _tree(site, x, y, rng.uniform(1.8, 4))
+        _add_tree(site, x, y, rng.uniform(1.8, 4))
 
 
 def car_park(site: Site) -> None:
-    site.patch(0, 0, site.plot.length, LOT_DEPTH, np.full(3, site.rng.uniform(90, 130)))
+    """Mark two rows of bays, and park a car in about half of them."""
+    site.add_patch(0, 0, site.plot.length, LOT_DEPTH, np.full(3, site.rng.uniform(90, 130)))
     for x, y in product(np.arange(0.5, site.plot.length - 2.5, 2.6), (1, 12)):
-        site.patch(x, y, 0.1, 5, WHITE)
+        site.add_patch(x, y, 0.1, 5, WHITE)
         if site.rng.random() < 0.55:
-            paint = site.pick(PAINTS)
-            body, glass = site.surface(4, 1, paint), site.surface(1, 1, GLASS)
+            paint = site.pick_colour(PAINTS)
+            body, glass = site.texture(4, 1, paint), site.texture(1, 1, GLASS)
             flank = body.copy()
             for wheel in (0.8, 3.2):
                 cv2.circle(flank, (round(wheel * TEXELS), TEXELS - 4), 5, (25, 25, 25, 255), -1)
-            site.solid((x + 0.4, y + 0.4, 0), (1.8, 4.2, 0.9), [body, flank], body)
-            site.solid((x + 0.4, y + 1.3, 0.9), (1.8, 2.8, 0.6), [glass], body, (0.2, 0.5))
+            site.add_box((x + 0.4, y + 0.4, 0), (1.8, 4.2, 0.9), [body, flank], body)
+            site.add_box((x + 0.4, y + 1.3, 0.9), (1.8, 2.8, 0.6), [glass], body, (0.2, 0.5))
 
 
-def _tree(site: Site, x: float, y: float, radius: float) -> None:
-    rng, colour = site.rng, site.pick(LEAVES[:5] if site.rng.random() < 0.55 else LEAVES)
+def _add_roof(
+    site: Site,
+    corner: tuple[float, float, float],
+    width: float,
+    depth: float,
+    wall: np.ndarray,
+    roof: np.ndarray,
+) -> None:
+    """Put a gabled or hipped roof with a chimney on a house, whose walls end at `corner`."""
+    rng, (x, y, height) = site.rng, corner
+    rise = rng.uniform(2.6, 4.4)
+    tiles = site.texture(width, 6, roof, rib=int(rng.integers(5, 10)))
+    gable = site.texture(depth, rise, (wall + roof) / 2, rib=4)
+    if rng.random() < 0.3:  # solar panels
+        for panel in range(rng.integers(2, 4)):
+            _paint(tiles, width / 2 - 1.8 + 1.3 * panel, 1, 1.1, 2, 0.8 * GLASS)
+    across, back, hip = width / 2 + 0.4, depth / 2 + 0.4, min(width, depth) / 2
+    shapes = [([tiles, gable], (0, back)), ([gable, tiles], (across, 0)), ([tiles], (hip, back))]
+    slopes, inset = shapes[rng.choice(3)]
+    site.add_box(
+        (x - 0.4, y - 0.4, height - 0.2), (2 * across, 2 * back, rise), slopes, inset=inset
+    )
+    brick = site.texture(1, 4, 0.8 * wall, rib=3)
+    chimney = x + rng.uniform(1, width - 2), y + depth / 3, height
+    site.add_box(chimney, (0.8, 0.8, rise + 0.6), [brick], site.texture(1, 1, 0.3 * wall))
+
+
+def _add_tree(site: Site, x: float, y: float, radius: float) -> None:
+    """Plant a tree whose crown has this radius."""
+    rng, colour = site.rng, site.pick_colour(LEAVES[:5] if site.rng.random() < 0.55 else LEAVES)
     crown = cv2.multiply(_foliage(int(rng.integers(12))), np.append(colour / 190, 1))
     stretch = rng.uniform(0.9, 1.4)
     height = rng.uniform(1.4, 2.2) + 0.9 * radius * stretch
-    site.trees.append(Tree(site.world((x, y, height)), radius, stretch, crown))
+    site.trees.append(Tree(site.to_world((x, y, height)), radius, stretch, crown))
     trunk = 0.13 * radius, 0.13 * radius, height - radius / 2
-    site.solid((x - trunk[0] / 2, y - trunk[1] / 2, 0), trunk, [site.surface(0.3, 2, BARK)])
+    site.add_box((x - trunk[0] / 2, y - trunk[1] / 2, 0), trunk, [site.texture(0.3, 2, BARK)])
 
 
 @cache
 def _foliage(variant: int) -> np.ndarray:
-    """A grey crown, as a spiral of leafy boughs lit from above."""
+    """Draw a grey crown as a spiral of leafy boughs, lit from above. Points are complex numbers."""
     rng = np.random.default_rng(variant)
     crown = np.full((96, 96, 4), (130, 130, 130, 0), np.uint8)
-    turns = 1.53 * np.arange(14) + rng.normal(variant, 0.25, 14)
-    for bough in 30 * np.sqrt(np.linspace(1, 0, 14)) * 1j**turns:
+    quarter_turns = 1.53 * np.arange(14) + rng.normal(variant, 0.25, 14)
+    for bough in 30 * np.sqrt(np.linspace(1, 0, 14)) * 1j**quarter_turns:
         for leaf in 16 * np.sqrt(rng.random(70)) * 1j ** rng.uniform(0, 4, 70):
             shade = 185 - 2.4 * leaf.imag - 0.9 * bough.imag + rng.normal(0, 14)
-            at = 48 + 48j + bough + leaf
-            cv2.circle(crown, (int(at.real), int(at.imag)), 2, (shade, shade, shade, 255), -1)
+            point = 48 + 48j + bough + leaf
+            cv2.circle(crown, (int(point.real), int(point.imag)), 2, (shade, shade, shade, 255), -1)
     return crown
 
 
 def _facades(
     site: Site, width: float, depth: float, height: float, wall: np.ndarray, cornice: np.ndarray
 ) -> list[np.ndarray]:
-    """A building's front and side, with one style of window."""
+    """Return the textures of a building's front and side, which share one style of window."""
     rng = site.rng
     wide, tall, gap = rng.uniform((0.8, 1.2, 0.8), (2.2, 2, 1.8))
     frame = WHITE if rng.random() < 0.6 else cornice
     rib, panes, trim = rng.choice([0, 3, 5]), rng.integers(1, 4), rng.integers(5)
-    accent = site.pick(PAINTS)
-    facades = [site.surface(length, height, wall, rib) for length in (width, depth)]
+    accent = site.pick_colour(PAINTS)
+    facades = [site.texture(length, height, wall, rib) for length in (width, depth)]
     for facade, length in zip(facades, (width, depth), strict=True):
         bays = int(length / (wide + gap))
         _paint(facade, 0, 0, length, 0.5, 0.65 * wall)

@@ -13,52 +13,56 @@ UP = np.array([0.0, 0.0, 1.0])
 
 @dataclass(frozen=True)
 class Face:
-    """A picture in space, seen from its front only."""
+    """A textured parallelogram in space, which is visible from its front only."""
 
-    frame: np.ndarray  # rows: the top edge left to right, the left edge downwards, top left corner
+    frame: np.ndarray  # rows: the top edge rightwards, the left edge downwards, the top left corner
     texture: np.ndarray  # RGBA
-    taper: float = 0  # share cut from each end of the top edge: 0.5 leaves a triangle
-    _halves: list[np.ndarray] = field(default_factory=list)
+    taper: float = 0  # the share cut from each end of the top edge; 0.5 leaves a triangle
+    _mipmaps: list[np.ndarray] = field(default_factory=list)
 
     @cached_property
     def corners(self) -> np.ndarray:
         outline = [[self.taper, 0, 1], [1 - self.taper, 0, 1], [1, 1, 1], [0, 1, 1]]
         return np.asarray(outline @ self.frame)
 
-    def shrunk(self, width: float) -> np.ndarray:
-        """The texture with about the detail that `width` pixels show, so it does not sparkle."""
+    def mipmap(self, width: float) -> np.ndarray:
+        """Return the texture halved until it is about `width` pixels wide, to avoid aliasing."""
         level = max(0, int(math.log2(self.texture.shape[1] / width)))
-        while len(self._halves) < level:
-            self._halves.append(cv2.pyrDown([self.texture, *self._halves][-1]))
-        return [self.texture, *self._halves][level]
+        while len(self._mipmaps) < level:
+            self._mipmaps.append(cv2.pyrDown([self.texture, *self._mipmaps][-1]))
+        return [self.texture, *self._mipmaps][level]
 
 
 @dataclass(frozen=True)
 class Camera:
-    """The ray of a pixel leaves `eye` along `columns[x] + rows[y]`."""
+    """A camera as its rays: that of pixel (x, y) leaves `eye` along `columns[x] + rows[y]`."""
 
     eye: np.ndarray
     columns: np.ndarray
     rows: np.ndarray
     focal: float  # pixels per radian
-    project: Callable[[np.ndarray], np.ndarray]  # offsets from the eye, (face, point), to x and y
-    wraps: bool = False
+    project: Callable[[np.ndarray], np.ndarray]  # from offsets from the eye to pixels
+    wraps: bool = False  # whether the left and right edges meet, as in a panorama
 
-    def rises(self) -> np.ndarray:
-        """How steeply each row of pixels looks upwards."""
+    def row_slopes(self) -> np.ndarray:
+        """Return how steeply each row of pixels looks upwards."""
         return np.asarray(self.rows[:, 2] + self.columns[0, 2])
+
+    def horizon(self) -> int:
+        """Return the first row of pixels that does not look upwards."""
+        return int((self.row_slopes() > 0).sum())
 
 
 def axes(heading: float, pitch: float = 0) -> np.ndarray:
-    """Right, down and forward for a heading clockwise from north and a pitch upwards."""
-    turn, tilt = np.radians([heading, pitch])
-    right = np.array([np.cos(turn), -np.sin(turn), 0])
-    forward = np.array([np.sin(turn), np.cos(turn), 0]) * np.cos(tilt) + UP * np.sin(tilt)
+    """Return a camera's right, down and forward vectors, for a heading and pitch in degrees."""
+    yaw, tilt = np.radians([heading, pitch])
+    right = np.array([np.cos(yaw), -np.sin(yaw), 0])
+    forward = np.array([np.sin(yaw), np.cos(yaw), 0]) * np.cos(tilt) + UP * np.sin(tilt)
     return np.array([right, np.cross(forward, right), forward])
 
 
 def pinhole(eye: np.ndarray, basis: np.ndarray, fov: float, width: int, height: int) -> Camera:
-    """An ordinary camera, turned as `basis` from `axes` and `fov` degrees wide."""
+    """Make a perspective camera that is `fov` degrees wide. `basis` comes from `axes`."""
     focal = width / 2 / np.tan(np.radians(fov / 2))
 
     def project(offsets: np.ndarray) -> np.ndarray:
@@ -72,20 +76,20 @@ def pinhole(eye: np.ndarray, basis: np.ndarray, fov: float, width: int, height: 
 
 
 def equirectangular(eye: np.ndarray, heading: float, width: int) -> Camera:
-    """A 360° camera whose centre column looks along `heading`."""
+    """Make a 360° camera whose centre column looks along `heading`."""
     focal, basis = width / (2 * np.pi), axes(heading)
 
     def project(offsets: np.ndarray) -> np.ndarray:
         x, y, ahead = np.moveaxis(offsets @ basis.T, -1, 0)
-        turn, dip = np.unwrap(np.arctan2(x, ahead)), np.arctan2(y, np.hypot(x, ahead))
-        return np.array([width / 2 + focal * turn, width / 4 + focal * dip])
+        yaw, dip = np.unwrap(np.arctan2(x, ahead)), np.arctan2(y, np.hypot(x, ahead))
+        return np.array([width / 2 + focal * yaw, width / 4 + focal * dip])
 
-    turns, dips = _centred(width) / focal, _centred(width // 2) / focal
-    columns = np.outer(np.sin(turns), basis[0]) + np.outer(np.cos(turns), basis[2])
+    yaws, dips = _centred(width) / focal, _centred(width // 2) / focal
+    columns = np.outer(np.sin(yaws), basis[0]) + np.outer(np.cos(yaws), basis[2])
     return Camera(eye, columns, np.outer(np.tan(dips), basis[1]), focal, project, wraps=True)
 
 
-def cast(camera: Camera, faces: Sequence[Face], canvas: np.ndarray, sun: np.ndarray) -> None:
+def draw_faces(camera: Camera, faces: Sequence[Face], canvas: np.ndarray, sun: np.ndarray) -> None:
     """Draw the faces on an RGBA canvas, lit from the direction `sun`."""
     height, width = canvas.shape[:2]
     frames = np.array([face.frame for face in faces]) - np.outer(UP, camera.eye)
@@ -104,27 +108,37 @@ def cast(camera: Camera, faces: Sequence[Face], canvas: np.ndarray, sun: np.ndar
     boxes = np.vstack([pixels.min(axis=2) - 3, pixels.max(axis=2) + 4]).T
     order = np.argsort(distances)
 
-    nearness = np.zeros((height, width), np.float32)  # inverse depth
-    for shift in (0, -width, width) if camera.wraps else (0,):
+    inverse_depth = np.zeros((height, width), np.float32)
+    shifts = (0, -width, width) if camera.wraps else (0,)  # A face may cross a panorama's seam.
+    for shift in shifts:
         spans = np.add(boxes, (shift, 0, shift, 0)).clip(0, (width, height) * 2).astype(int)
         visible = (spans[:, 2:] > spans[:, :2]).all(axis=1) & (widths > 1.5)
         for i in order[visible[order]]:
             left, top, right, bottom = spans[i]
             box = slice(top, bottom), slice(left, right)
-            _draw(
-                camera, faces[in_front[i]], inverses[i], widths[i], light[i], box, canvas, nearness
+            _draw_face(
+                camera,
+                faces[in_front[i]],
+                inverses[i],
+                widths[i],
+                light[i],
+                box,
+                canvas,
+                inverse_depth,
             )
 
 
-def cast_ground(camera: Camera, ground: Face, canvas: np.ndarray) -> None:
+def draw_ground(camera: Camera, ground: Face, canvas: np.ndarray) -> None:
     """Draw a level face that lies under the camera, and so may fill all below the horizon."""
     inverse = np.linalg.inv(ground.frame - np.outer(UP, camera.eye))
     width = np.linalg.norm(ground.frame[0]) * camera.focal / camera.eye[2]
-    box = slice(int((camera.rises() > 0).sum()), None), slice(None)
-    _draw(camera, ground, inverse, width, 1, box, canvas, np.zeros(canvas.shape[:2], np.float32))
+    box = slice(camera.horizon(), None), slice(None)
+    _draw_face(
+        camera, ground, inverse, width, 1, box, canvas, np.zeros(canvas.shape[:2], np.float32)
+    )
 
 
-def _draw(
+def _draw_face(
     camera: Camera,
     face: Face,
     inverse: np.ndarray,
@@ -132,26 +146,31 @@ def _draw(
     light: float,
     box: tuple[slice, slice],
     canvas: np.ndarray,
-    nearness: np.ndarray,
+    inverse_depth: np.ndarray,
 ) -> None:
-    """Solve eye + ray / near = corner + u × top edge + v × left edge for every ray in the box."""
+    """Draw one face inside `box`, wherever it is nearer than what has been drawn there.
+
+    For each ray it solves eye + ray / near = corner + u × top edge + v × left edge. `inverse` is
+    the inverse of the face's frame relative to the eye, and `width` the face's width in pixels.
+    """
     rows = (camera.rows[box[0]] @ inverse).T.astype(np.float32, order="C")
     columns = (camera.columns[box[1]] @ inverse).T.astype(np.float32, order="C")
     u, v, near = rows[:, :, None] + columns[:, None]
-    hit = near > nearness[box]
+    hit = near > inverse_depth[box]
     if not hit.any():
         return
     near = np.maximum(near, 1e-6)
     u, v = u / near, v / near
     half_width = 0.5 - face.taper * (1 - v) if face.taper else 0.5
     hit &= (abs(u - 0.5) <= half_width) & (abs(v - 0.5) <= 0.5)
-    texture = face.shrunk(width)
+    texture = face.mipmap(width)
     x, y = u * texture.shape[1] - 0.5, v * texture.shape[0] - 0.5
     colours = cv2.remap(texture, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     hit &= colours[..., 3] > 127
     cv2.copyTo(cv2.convertScaleAbs(colours, alpha=light), hit.view(np.uint8), canvas[box])
-    np.copyto(nearness[box], near, where=hit)
+    np.copyto(inverse_depth[box], near, where=hit)
 
 
 def _centred(count: int) -> np.ndarray:
+    """Return the coordinates of `count` pixels' centres, measured from their middle."""
     return np.arange(count) - (count - 1) / 2

@@ -1,4 +1,4 @@
-"""A lot or road being built: its patches of ground, its solids and its trees."""
+"""The geometry of the synthetic town. A `Plot` is a lot or a road, and is built into a `Site`."""
 
 import math
 from collections.abc import Callable
@@ -9,18 +9,20 @@ from numpy.typing import ArrayLike
 
 from crossfix.demo.render import UP, Face
 
-TEXELS = 14  # per metre of wall or roof
+TEXELS = 14  # texture pixels per metre of wall or roof
 
 
 @dataclass(frozen=True)
 class Tree:
+    """The crown of a tree, which is drawn as a flat picture that always faces the camera."""
+
     centre: np.ndarray
     radius: float
-    stretch: float  # height of the crown over its width
+    stretch: float  # the crown's height divided by its width
     texture: np.ndarray
 
-    def facing(self, eye: np.ndarray) -> Face:
-        """The crown as a cut-out turned to the viewer."""
+    def billboard(self, eye: np.ndarray) -> Face:
+        """Return the crown as a face that is turned towards `eye`."""
         east, north, up = self.centre - eye
         level, distance = math.hypot(east, north), math.hypot(east, north, up)
         right = np.array([north, -east, 0]) / level
@@ -31,7 +33,10 @@ class Tree:
 
 @dataclass
 class Site:
-    """A lot or road being built, in its own axes: x along the road and y to the left of that."""
+    """The patches of ground, faces and trees of one plot.
+
+    Its methods take metres in the plot's own axes: x runs along the road, and y to the left of it.
+    """
 
     plot: "Plot"
     rng: np.random.Generator
@@ -39,19 +44,22 @@ class Site:
     faces: list[Face] = field(default_factory=list)
     trees: list[Tree] = field(default_factory=list)
 
-    def pick(self, palette: np.ndarray) -> np.ndarray:
+    def pick_colour(self, palette: np.ndarray) -> np.ndarray:
+        """Choose a colour from the palette, and vary it a little."""
         return np.asarray(self.rng.choice(palette) + self.rng.normal(0, 5, 3)).clip(0, 255)
 
-    def world(self, points: ArrayLike) -> np.ndarray:
+    def to_world(self, points: ArrayLike) -> np.ndarray:
+        """Convert points from the plot's axes to east, north and up."""
         east, north, _ = self.plot.along
-        turn = np.array([[east, north, 0], [-north, east, 0], UP])
-        return np.asarray(self.plot.origin + np.asarray(points) @ turn)
+        rotation = np.array([[east, north, 0], [-north, east, 0], UP])
+        return np.asarray(self.plot.origin + np.asarray(points) @ rotation)
 
-    def patch(self, x: float, y: float, width: float, depth: float, colour: np.ndarray) -> None:
+    def add_patch(self, x: float, y: float, width: float, depth: float, colour: np.ndarray) -> None:
+        """Colour a rectangle of the ground."""
         corners = [(x, y, 0), (x + width, y, 0), (x + width, y + depth, 0), (x, y + depth, 0)]
-        self.patches.append((self.world(corners), colour.tolist()))
+        self.patches.append((self.to_world(corners), colour.tolist()))
 
-    def solid(
+    def add_box(
         self,
         corner: tuple[float, float, float],
         size: tuple[float, float, float],
@@ -59,10 +67,13 @@ class Site:
         top: np.ndarray | None = None,
         inset: tuple[float, float] = (0, 0),
     ) -> None:
-        """A box with `sides` repeated round it from the front. An `inset` top makes it a roof."""
+        """Add a box, with the textures `sides` repeated round it from the front.
+
+        `inset` moves the top edges inwards in x and y, which turns the box into a roof.
+        """
         ring = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)])
-        low = self.world(corner + ring * size)
-        high = self.world(corner + (ring + UP) * size + (1 - 2 * ring) * (*inset, 0))
+        low = self.to_world(corner + ring * size)
+        high = self.to_world(corner + (ring + UP) * size + (1 - 2 * ring) * (*inset, 0))
         for i in range(4):
             edge, taper = low[(i + 1) % 4] - low[i], inset[i % 2] / size[i % 2]
             start = high[i] - taper * edge
@@ -71,8 +82,8 @@ class Site:
         if top is not None:
             self.faces.append(Face(np.array([high[2] - high[3], high[0] - high[3], high[3]]), top))
 
-    def surface(self, width: float, height: float, colour: np.ndarray, rib: int = 0) -> np.ndarray:
-        """A grainy texture, with a darker course every `rib` texels."""
+    def texture(self, width: float, height: float, colour: np.ndarray, rib: int = 0) -> np.ndarray:
+        """Make a grainy texture, with a darker line every `rib` texels as in bricks or tiles."""
         shape = max(2, round(height * TEXELS)), max(2, round(width * TEXELS))
         grain = self.rng.integers(230, 256, shape, np.uint8)
         if rib:
@@ -83,11 +94,11 @@ class Site:
 
 @dataclass(frozen=True, eq=False)
 class Plot:
-    """Where a lot or road lies. It is built only when seen, so a large town fits in memory."""
+    """The position of a lot or road. It is built only when seen, so a large town fits in memory."""
 
-    kind: Callable[[Site], None]
+    builder: Callable[[Site], None]  # one of the functions in plots.py
     origin: np.ndarray
-    along: np.ndarray
+    along: np.ndarray  # the unit vector along the road
     length: float
     seed: int
 
@@ -97,5 +108,5 @@ class Plot:
 
     def build(self) -> Site:
         site = Site(self, np.random.default_rng(self.seed))
-        self.kind(site)
+        self.builder(site)
         return site
