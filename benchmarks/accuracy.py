@@ -12,7 +12,7 @@ from crossfix.locate.batch import batch_offsets
 from crossfix.locate.photo import Photo
 
 from crossfix import Gallery
-from crossfix.evaluation.rates import Rate
+from crossfix.evaluation.intervals import Rate
 from crossfix.evaluation.scoring import Evaluation
 from crossfix.geo import metres, to_xyz
 from crossfix.locate.candidates import rated_places

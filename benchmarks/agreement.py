@@ -13,9 +13,8 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, cohen_kappa_score
 from threadpoolctl import threadpool_limits
 
-from crossfix.evaluation.agreement import agreement_table
-from crossfix.evaluation.bootstrap import RESAMPLES, draws
-from crossfix.evaluation.groups import groups_of
+from crossfix.evaluation.agreement import agreement_table, indicator_groups
+from crossfix.evaluation.intervals import RESAMPLES, resample_indices
 from crossfix.reasoning.indicators import load_indicators
 
 PHOTOS, TIMED = 2_347, 40
@@ -37,13 +36,15 @@ def one_table(first, second, photos):
         a, b = first[name].to_numpy()[photos], second[name].to_numpy()[photos]
         kappa = cohen_kappa_score(a, b, labels=[0, 1, 2], weights="quadratic")
         each[name] = kappa, 100 * accuracy_score(a, b)
-    groups = [group.members for group in groups_of(INDICATORS)] + [["decision"]]
+    groups = [group.members for group in indicator_groups(INDICATORS)] + [["decision"]]
     return [np.mean([each[name] for name in members], axis=0) for members in groups]
 
 
 def loop(first, second, resamples):
     own = np.array(one_table(first, second, np.arange(PHOTOS)))
-    again = [one_table(first, second, photos) for photos in draws(PHOTOS, resamples, seed=0)]
+    again = [
+        one_table(first, second, photos) for photos in resample_indices(PHOTOS, resamples, seed=0)
+    ]
     return np.stack([own, *np.percentile(again, [2.5, 97.5], axis=0)], axis=2).reshape(-1, 6)
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 
 from crossfix.api.judging import audit, open_judge
+from crossfix.evaluation.intervals import Rate
 from crossfix.evaluation.pairs import CaseReader
-from crossfix.evaluation.rates import Rate
 from crossfix.geo import metres, to_xyz
 from crossfix.images.panorama import perspective
 from crossfix.images.read import read_image

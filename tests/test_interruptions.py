@@ -11,7 +11,7 @@ from PIL import Image
 from crossfix import Evaluation
 from crossfix.demo.dataset import write_town
 from crossfix.errors import OutputError
-from crossfix.report.longitudinal import holdings, page
+from crossfix.report.longitudinal import counts, page
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +53,7 @@ def test_an_archive_and_its_refused_rows(run, fails_whole, name):
 
 
 def test_a_report(run, fails_whole, monkeypatch):
-    monkeypatch.setattr(page, "SECTIONS", [holdings.section])  # drawing is slow
+    monkeypatch.setattr(page, "SECTIONS", [counts.totals_section])  # drawing is slow
     for lat in 30, 31:
         export(lat)
         run("archive", "import", "export.csv", "-o", f"{lat}.csv")

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from crossfix.api.research import evaluate_triplets as evaluate_triplets
     from crossfix.api.research import train as train
     from crossfix.api.results import Results as Results
+    from crossfix.api.review import ReviewComparison as ReviewComparison
     from crossfix.api.review import compare_review as compare_review
     from crossfix.api.review import merge_review as merge_review
     from crossfix.api.review import sample_for_review as sample_for_review
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from crossfix.errors import ReviewError as ReviewError
     from crossfix.errors import ServiceError as ServiceError
     from crossfix.errors import TableError as TableError
+    from crossfix.evaluation.agreement import Agreement as Agreement
     from crossfix.evaluation.audit import Audit as Audit
     from crossfix.evaluation.scoring import Evaluation as Evaluation
     from crossfix.gallery.coverage import Coverage as Coverage
@@ -58,6 +60,7 @@ if TYPE_CHECKING:
     from crossfix.locate.results import Verdict as Verdict
     from crossfix.reasoning.judge import Judge as Judge
     from crossfix.reasoning.judge import Opinion as Opinion
+    from crossfix.report.longitudinal.page import Report as Report
     from crossfix.report.result_page import chance_text as chance_text
     from crossfix.report.result_page import mark_styles as mark_styles
     from crossfix.web.server import serve as serve
@@ -73,7 +76,7 @@ _NAMES_BY_MODULE = {
     "api.report": ["write_report"],
     "api.research": ["evaluate_triplets", "train"],
     "api.results": ["Results"],
-    "api.review": ["compare_review", "merge_review", "sample_for_review"],
+    "api.review": ["ReviewComparison", "compare_review", "merge_review", "sample_for_review"],
     "api.triage": ["triage_photos"],
     "api.triplets": ["make_triplets"],
     "choices": ["Mode", "RecipeName", "Runtime", "SplitBy"],
@@ -92,6 +95,7 @@ _NAMES_BY_MODULE = {
         "ServiceError",
         "TableError",
     ],
+    "evaluation.agreement": ["Agreement"],
     "evaluation.audit": ["Audit"],
     "evaluation.scoring": ["Evaluation"],
     "gallery.coverage": ["Coverage"],
@@ -104,6 +108,7 @@ _NAMES_BY_MODULE = {
     "locate.confidence": ["RIGHT_WITHIN"],
     "locate.results": ["Candidate", "Match", "Result", "Verdict"],
     "reasoning.judge": ["Judge", "Opinion"],
+    "report.longitudinal.page": ["Report"],
     "report.result_page": ["chance_text", "mark_styles"],
     "web.server": ["serve"],
     "work": ["Progress", "report_progress"],

@@ -9,9 +9,8 @@ from sklearn.metrics import cohen_kappa_score
 
 from crossfix import measure_agreement
 from crossfix.errors import TableError
-from crossfix.evaluation.agreement import agreement_table
-from crossfix.evaluation.bootstrap import draws
-from crossfix.evaluation.groups import groups_of, means, membership
+from crossfix.evaluation.agreement import agreement_table, group_means, indicator_groups, membership
+from crossfix.evaluation.intervals import resample_indices
 from crossfix.evaluation.scores import read_scores
 from crossfix.reasoning.indicators import load_indicators
 
@@ -49,7 +48,7 @@ def test_kappa_and_agreement_equal_scikit_learns(pairs, one, two):
 def test_intervals_equal_a_loop_over_the_same_resamples():
     a, b = np.random.default_rng(1).integers(3, size=(2, 25))
     row = one_indicator(a, b, resamples=30, seed=4)
-    kappas = [scikit_kappa(a[photos], b[photos]) for photos in draws(25, 30, seed=4)]
+    kappas = [scikit_kappa(a[photos], b[photos]) for photos in resample_indices(25, 30, seed=4)]
     assert [row["kappa_low"], row["kappa_high"]] == pytest.approx(
         np.percentile(kappas, [2.5, 97.5])
     )
@@ -57,11 +56,11 @@ def test_intervals_equal_a_loop_over_the_same_resamples():
 
 
 def test_the_papers_indicators_give_its_groups(shared):
-    each = pd.read_csv(shared / "paper/table6_indicators.csv", index_col="no").iloc[:, 1:]
+    alone = pd.read_csv(shared / "paper/table6_indicators.csv", index_col="no").iloc[:, 1:]
     paper = pd.read_csv(shared / "paper/table5_groups.csv", index_col="group")
-    groups = [group for group in groups_of(INDICATORS) if group.level != "indicator"]
-    ours = means(each.to_numpy().T, membership(list(each.index.astype(str)), groups)).T
-    assert [group.group for group in groups] == [*paper.index[:-1], "overall"]
+    groups = [group for group in indicator_groups(INDICATORS) if group.level != "indicator"]
+    ours = group_means(alone.to_numpy().T, membership(list(alone.index.astype(str)), groups)).T
+    assert [group.key for group in groups] == [*paper.index[:-1], "overall"]
     np.testing.assert_allclose(ours, paper, atol=0.01)  # each table is rounded to half of that
 
 
@@ -112,7 +111,7 @@ def test_scores_are_read_as_people_save_them(tmp_path):
     lines = ["a;1;", "a;01;2,0", "a;1.0;2", "a;road type and width;1", "b;1;NA"]
     scores = read_scores(saved(tmp_path / "s.csv", *lines, header="ID;Indicator;Score"), INDICATORS)
     assert scores.grid.loc["a"].dropna().to_dict() == {"1": 2, "7": 1}
-    assert scores.failed == 1
+    assert list(scores.unscored) == ["b"]
 
 
 @pytest.mark.parametrize(

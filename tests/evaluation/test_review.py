@@ -6,7 +6,7 @@ from PIL import Image
 
 from crossfix import compare_review, measure_agreement, merge_review, sample_for_review
 from crossfix.errors import CrossfixError
-from crossfix.evaluation.review.sample import draw
+from crossfix.evaluation.review import draw_sample
 
 IDS = ["27.95, -82.45", "=1+1"]
 QUESTION = "</script><b>Same roofs?</b>"
@@ -54,10 +54,10 @@ def fill(review, expert, name=None, /, **columns):
 
 def test_the_sample_is_a_seeded_tenth_of_each_severity():
     severity = pd.Series(["Minor"] * 600 + ["Major"] * 390 + ["Destroyed"] * 3).rename(str)
-    chosen = draw(severity, 10, seed=1)
+    chosen = draw_sample(severity, 10, seed=1)
     assert chosen["severity"].value_counts().to_dict() == {"Minor": 60, "Major": 39, "Destroyed": 1}
-    assert chosen.equals(draw(severity[::-1], 10, seed=1))
-    assert not set(chosen["item"]) & set(draw(severity, 10, seed=2)["item"])
+    assert chosen.equals(draw_sample(severity[::-1], 10, seed=1))
+    assert not set(chosen["item"]) & set(draw_sample(severity, 10, seed=2)["item"])
     assert (chosen["severity"] != chosen["severity"].shift()).sum() > 20  # the order tells nothing
 
 
@@ -76,6 +76,19 @@ def test_a_review_is_never_overwritten(review, tmp_path, run):
     with pytest.raises(CrossfixError, match="belongs to the review"):
         merge_review(review, review / "experts/A/A.csv")
     assert compare_review(review).unanswered == {"A": 2, "B": 6}
+
+
+@pytest.mark.parametrize(
+    "name", ["sample.csv", "model.csv", "disagreements.csv", "experts/A/A.csv"]
+)
+def test_merge_never_writes_over_a_file_that_the_review_links_to(review, tmp_path, run, name):
+    fill(review, "A", score=1)
+    compare_review(review)
+    elsewhere = (review / name).rename(tmp_path / "elsewhere.csv")
+    (review / name).symlink_to(elsewhere)
+    before = elsewhere.read_bytes()
+    code, _, err = run("review", "merge", review, "-o", elsewhere)
+    assert (code, elsewhere.read_bytes()) == (1, before) and "name another output" in err
 
 
 def test_a_sample_too_large_for_one_page_is_refused(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from crossfix.evaluation.rates import Rate
+from crossfix.evaluation.intervals import Rate
 from crossfix.evaluation.scoring import Evaluation
 
 

@@ -7,7 +7,8 @@ from PIL import Image
 
 from crossfix import explain, open_judge
 from crossfix.errors import TableError
-from crossfix.reasoning.indicators import load_indicators
+from crossfix.reasoning.indicators import Indicator, load_indicators
+from crossfix.reasoning.judge import Case
 
 HEADER = "number,name,cue,dimension,question\n"
 
@@ -103,6 +104,14 @@ def test_the_cache_goes_by_content(server, plain_triplets, tmp_path):
     assert asks(table, indicators=own)
     Image.new("RGB", (80, 60), "pink").save(tmp_path / "secret-aerial-0.jpg")
     assert asks(table)
+
+
+def test_cached_answers_keep_their_keys():
+    """Answers that users have paid for are cached under these reprs."""
+    assert repr((Indicator(1, "a", "b", "c", "d"), Case({"photo": b"jpeg"}, "Flood"))) == (
+        "(Indicator(number=1, name='a', cue='b', dimension='c', question='d'), "
+        "Case(pictures={'photo': b'jpeg'}, caption='Flood'))"
+    )
 
 
 def test_the_built_in_indicators_fill_the_grid():

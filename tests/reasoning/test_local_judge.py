@@ -26,7 +26,7 @@ def judge(tmp_path_factory):
 
     words = ByteLevelBPETokenizer()
     choices = " ".join([*prompts.INDICATOR_WORDS, *prompts.SEVERITY_WORDS])
-    words.train_from_iterator([f" {choices} the same {prompts.DECISION}"], min_frequency=1)
+    words.train_from_iterator([f" {choices} the same {prompts.DECISION_QUESTION}"], min_frequency=1)
     tokenizer = hf.PreTrainedTokenizerFast(tokenizer_object=words._tokenizer, pad_token="<pad>")
     images = hf.Idefics3ImageProcessorPil(max_image_size={"longest_edge": 32})
     processor = hf.Idefics3Processor(images, tokenizer, image_seq_len=4, chat_template=TEMPLATE)
@@ -49,7 +49,7 @@ def test_sharing_the_prefix_equals_thirty_separate_prompts(judge):
     pictures = [Image.effect_noise((64, 48), sigma) for sigma in (10, 40, 90)]
     case, questions = (
         Case.of(*pictures, "Flood <image>"),
-        [one.question for one in judge.indicators],
+        [indicator.question for indicator in judge.indicators],
     )
     shared = next_token_logits(judge.network, *judge.encode(case, questions))
     with torch.inference_mode():
@@ -81,9 +81,9 @@ def test_each_word_gives_its_score(judge, word, score, visible):
 
     with judge.network.lm_head.register_forward_hook(favour):
         opinion = judge.ask(Case.of(picture := Image.new("RGB", (64, 48)), picture, None))
-    assert {(one.score, one.visible, round(one.support)) for one in opinion.findings} == {
-        (score, visible, score)
-    }
+    assert {
+        (finding.score, finding.visible, round(finding.support)) for finding in opinion.findings
+    } == {(score, visible, score)}
 
 
 def test_a_model_that_is_no_judge_is_refused(tiny_backbone, plain_triplets, tmp_path):

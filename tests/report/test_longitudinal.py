@@ -9,7 +9,7 @@ from geopandas import GeoDataFrame
 from crossfix import Evaluation, write_report
 from crossfix.archive.store import COLUMNS, read_archive, write_archive
 from crossfix.errors import TableError
-from crossfix.report.longitudinal.results import read_results
+from crossfix.report.longitudinal.inputs import read_results
 
 TEXAS = {"lat": 30.0, "lon": -97.0, "state": "TX"}
 GUAM = {"lat": 13.47, "lon": 144.79, "state": "GU"}
@@ -81,7 +81,7 @@ def test_recall_is_broken_down_and_the_weak_groups_are_named(report):
     assert recall.loc["Tropical Cyclone", "percent"].tolist() == [0, 25, 25]
     assert recall.loc["Unlabelled", "thin"].all()
     assert numbers(report, "recall-by-system").loc["street", "percent"].tolist() == [0, *[100] * 3]
-    weak = " ".join(one.text for one in report.cautions if one.topic == "Weak results")
+    weak = " ".join(caution.text for caution in report.cautions if caution.topic == "Weak results")
     assert "Tropical Cyclone (hazard)" in weak
     assert "Flood" not in weak
 

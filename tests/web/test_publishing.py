@@ -14,7 +14,7 @@ from PIL import Image
 
 from crossfix.archive.store import read_archive
 from crossfix.geo import Position
-from crossfix.report.longitudinal.study import choose
+from crossfix.report.longitudinal.study import select_records
 from crossfix.sources.triplets import read_triplets
 from crossfix.web.activations import lifecycle
 from crossfix.web.models import Photo
@@ -143,7 +143,7 @@ def test_the_archive_is_what_report_reads(app, tmp_path):
     archive = read_archive(path)
     assert sorted(archive["status"]) == ["approved", "pending", "rejected"]
     assert set(archive["removal_reason"]) == {"", "Duplicate"}
-    [row] = choose(archive, everything=False)[0].to_dict("records")
+    [row] = select_records(archive, everything=False)[0].to_dict("records")
     assert (row["id"], row["state"], row["year"]) == (feed(app)[0]["id"], "FL", timezone.now().year)
     assert (row["hazard"], row["lifeline"]) == ("Tropical Cyclone", "Transportation")
     assert (row["damage"], row["precision"], row["tags"]) == ("Major", "Street", "Debris; Shelters")

@@ -15,9 +15,8 @@ from crossfix.errors import CrossfixError, TableError
 from crossfix.gallery.imagery import open_copy
 from crossfix.gallery.store import Store
 from crossfix.locate.results import Candidate, Result, Verdict
-from crossfix.reasoning.hearing import Pending, hear, score_table
 from crossfix.reasoning.indicators import load_indicators
-from crossfix.reasoning.judge import Case, Judge
+from crossfix.reasoning.judge import Case, Judge, LazyCase, run_judge, score_table
 from crossfix.sources.triplets import COLUMNS, read_triplets
 
 if TYPE_CHECKING:
@@ -60,7 +59,7 @@ def explain(triplets: str | Path, judge: Judge, *, captions: bool = False) -> pd
     if captions and "caption" not in table:
         raise TableError(f"{triplets} has no column caption: add one, or leave --captions out.")
     rows = table.to_dict("records")
-    cases: list[Pending] = [
+    cases: list[LazyCase] = [
         (
             f"Triplet {row['id']}",
             partial(reader.read, row["photo"], views_of(row), row["caption"] if captions else ""),
@@ -70,7 +69,7 @@ def explain(triplets: str | Path, judge: Judge, *, captions: bool = False) -> pd
     about = table.drop(columns=[*COLUMNS, "caption"], errors="ignore").assign(
         id=table["id"], split=table["split"], views=["+".join(views_of(row)) for row in rows]
     )
-    return score_table(judge, hear(judge, cases), about)
+    return score_table(judge, run_judge(judge, cases), about)
 
 
 def audit(
@@ -103,7 +102,7 @@ def with_opinions(results: Sequence[Result], store: Store, judge: Judge) -> list
         if result.verdict == Verdict.REVIEW
         for one in result.candidates[:CANDIDATES_JUDGED]
     }
-    opinions = dict(zip(doubtful, hear(judge, list(doubtful.values())), strict=True))
+    opinions = dict(zip(doubtful, run_judge(judge, list(doubtful.values())), strict=True))
     return [
         replace(
             result,

@@ -1,3 +1,5 @@
+"""The command `report`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -10,25 +12,27 @@ from crossfix.cli.options import IndicatorsOption
 
 def report(
     archive: Annotated[
-        Path, typer.Argument(metavar="ARCHIVE", help="What 'archive import' wrote.")
+        Path, typer.Argument(metavar="ARCHIVE", help="The file that 'archive import' wrote.")
     ],
     output: Annotated[
         Path,
-        typer.Option("--output", "-o", metavar="DIR", help="For index.html and the figures."),
+        typer.Option(
+            "--output", "-o", metavar="DIR", help="The folder for the page and its figures."
+        ),
     ],
     results: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="What 'evaluate -o' wrote. Adds recall by group."),
+        typer.Option(metavar="FILE", help="The results of 'evaluate -o'. Adds recall by group."),
     ] = None,
     system: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Whose recall to break down. Default: fused."),
+        typer.Option(metavar="NAME", help="The system whose recall to break down. Default: fused."),
     ] = None,
     scores: Annotated[
         list[Path] | None,
         typer.Option(
             metavar="FILE...",
-            help="What 'explain' wrote. Adds indicator heatmaps, and each further file's "
+            help="Scores from 'explain'. Adds indicator heatmaps, and each further file's "
             "agreement with the first.",
         ),
     ] = None,
@@ -55,6 +59,6 @@ def report(
         title=title,
     )
     counts = {"in the report": written.records}
-    counts |= {f"left out: {reason}": n for reason, n in written.left_out.items()}
-    print_table((name, f"{n:,}") for name, n in counts.items())
+    counts |= {f"left out: {reason}": count for reason, count in written.left_out.items()}
+    print_table((name, f"{count:,}") for name, count in counts.items())
     print(f"\nOpen {plain(written.page)}. Its last section says what a person should check.")

@@ -1,3 +1,5 @@
+"""The commands `review sample`, `review compare` and `review merge`."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -15,18 +17,22 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="What 'review sample' made.")]
+Folder = Annotated[
+    Path, typer.Argument(metavar="DIR", help="The folder that 'review sample' made.")
+]
 
 
 @app.command(cls=ListsCommand)
 def sample(
     triplets: options.TripletsPath,
-    scores: Annotated[Path, typer.Argument(metavar="SCORES", help="What 'explain' wrote.")],
+    scores: Annotated[
+        Path, typer.Argument(metavar="SCORES", help="The scores that 'explain' wrote.")
+    ],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder.")],
     experts: Annotated[
-        list[str] | None, typer.Option(metavar="NAME...", help="Their names. Default: A B.")
+        list[str] | None, typer.Option(metavar="NAME...", help="The experts' names. Default: A B.")
     ] = None,
-    percent: Annotated[float, typer.Option(help="Of the scored photos.")] = 10,
+    percent: Annotated[float, typer.Option(help="The share of the scored photos to draw.")] = 10,
     seed: Annotated[int, typer.Option(min=0, help="The same seed draws the same sample.")] = 0,
     indicators: options.IndicatorsOption = None,
 ) -> None:
@@ -51,21 +57,26 @@ def sample(
 @app.command()
 def compare(folder: Folder) -> None:
     """Read the sheets back, measure agreement, and list the disagreements to resolve."""
-    from crossfix.evaluation.review.disagreements import OVERRULED, SPLIT
+    from crossfix.evaluation.adjudication import EXPERTS_DIFFER, MODEL_OVERRULED
 
-    compared = crossfix.compare_review(folder)
-    print_agreement(compared.agreement, ("overall", "decision"))
-    kinds, resolved = compared.disagreements["kind"], compared.disagreements["resolved"].ne("")
-    counts = {f"Not yet answered by {name}": n for name, n in compared.unanswered.items() if n}
+    comparison = crossfix.compare_review(folder)
+    print_agreement(comparison.agreement, ("overall", "decision"))
+    kinds = comparison.disagreements["kind"]
+    is_resolved = comparison.disagreements["resolved"].ne("")
+    counts = {
+        f"Not yet answered by {name}": count
+        for name, count in comparison.unanswered.items()
+        if count
+    }
     counts |= {
-        "The experts overrule the model": int(kinds.eq(OVERRULED).sum()),
-        "The experts differ": int(kinds.eq(SPLIT).sum()),
-        "  - still to resolve": int((kinds.eq(SPLIT) & ~resolved).sum()),
+        "The experts overrule the model": int(kinds.eq(MODEL_OVERRULED).sum()),
+        "The experts differ": int(kinds.eq(EXPERTS_DIFFER).sum()),
+        "  - still to resolve": int((kinds.eq(EXPERTS_DIFFER) & ~is_resolved).sum()),
     }
     print()
     print_table((label, f"{count:,}") for label, count in counts.items())
     print(
-        f"\nWhere the experts differ, fill in the column 'resolved' of {plain(compared.path)}.\n"
+        f"\nWhere the experts differ, fill in the column 'resolved' of {plain(comparison.path)}.\n"
         "Then run 'crossfix review merge'."
     )
 
@@ -76,7 +87,9 @@ def merge(
     output: Annotated[Path, options.output("The reference scores: .csv or .parquet.")],
     resolved: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="The filled list. Default: DIR/disagreements.csv."),
+        typer.Option(
+            metavar="FILE", help="The filled list of disagreements. Default: DIR/disagreements.csv."
+        ),
     ] = None,
     allow_unresolved: Annotated[
         bool, typer.Option("--allow-unresolved", help="Leave open disagreements empty.")

@@ -1,1 +1,1 @@
-"""How good the results are."""
+"""Measure how well photos are located, how good a judge is, and how far raters agree."""

@@ -11,10 +11,9 @@ from scipy.stats import rankdata
 
 from crossfix.arrays import Floats, Mask
 from crossfix.errors import ServiceError, TableError
+from crossfix.evaluation.intervals import Rate
 from crossfix.evaluation.pairs import APART, CaseReader, look_alikes, views_of
-from crossfix.evaluation.rates import Rate
-from crossfix.reasoning.hearing import Pending, hear
-from crossfix.reasoning.judge import Judge, Opinion
+from crossfix.reasoning.judge import Judge, LazyCase, Opinion, run_judge
 from crossfix.work import log
 
 _RESAMPLES = 2000
@@ -51,7 +50,7 @@ class Audit:
 def run_audit(triplets: pd.DataFrame, judge: Judge, photos: int | None, seed: int) -> Audit:
     rows, reader = triplets.to_dict("records"), CaseReader()
     chosen = np.random.default_rng(seed).permutation(len(rows))[:photos].tolist()
-    cases: list[Pending] = []
+    cases: list[LazyCase] = []
     for at, other in look_alikes(triplets, chosen).items():
         own, far = rows[at], rows[other]
         # Both get the same kinds of view, or a missing one would give the answer away.
@@ -66,7 +65,7 @@ def run_audit(triplets: pd.DataFrame, judge: Judge, photos: int | None, seed: in
         )
     if lacking := len(chosen) - len(cases) // 2:
         log.warning("Photos left out for lack of a look-alike: %d.", lacking)
-    opinions = hear(judge, cases)
+    opinions = run_judge(judge, cases)
     pairs = list(zip(opinions[::2], opinions[1::2], strict=True))
     answered = [pair for pair in pairs if not any(opinion.error for opinion in pair)]
     if not answered:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from crossfix.evaluation.rates import Rate
+from crossfix.evaluation.intervals import Rate
 from crossfix.files import together
 from crossfix.locate.confidence import RIGHT_WITHIN
 from crossfix.locate.results import Verdict

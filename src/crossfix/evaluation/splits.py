@@ -1,4 +1,8 @@
-"""Train, validation and test sets that lie apart, and the leaks in sets that do not."""
+"""Split triplets into training, validation and test sets that lie apart, and report leaks.
+
+Rows that lie too near another set are left out, and their split is called "gap". A spot is a
+distinct position, which several rows may share. Positions are Earth-centred x, y and z in metres.
+"""
 
 import hashlib
 from collections.abc import Callable
@@ -18,17 +22,19 @@ from crossfix.errors import TableError
 from crossfix.geo import to_xyz
 from crossfix.work import log
 
-GAP = 100  # metres
+GAP = 100  # metres between two sets
 
-# Inside this module a set is its index here. Shares are listed from the training set on, and the
-# last set is filled first.
-_SETS = np.array(["train", "validation", "test", "gap"])
-_DROPPED = -1
+# Inside this module a set is its index in _SET_NAMES.
+_SET_NAMES = np.array(["train", "validation", "test", "gap"])
+_TRAIN, _VALIDATION, _TEST, _DROPPED = 0, 1, 2, -1
 _SHARES = np.array([0.7, 0.1, 0.2])
-_NARROWER = (GAP, 75, 50, 35, 25, 10, 1)
-_FEWEST_ROWS = 12
-_ENOUGH = 30  # rows, shared out in proportion, for which the gap is narrowed
-_CELL = 25  # metres
+_MIN_ROWS = 12
+# The gap is narrowed through these values until the sets have _ENOUGH_ROWS usable rows.
+_GAPS = (GAP, 75, 50, 35, 25, 10, 1)
+_ENOUGH_ROWS = 30
+# Clusters are kept whole if that leaves this share of the rows usable.
+_MIN_USABLE_SHARE = 0.75
+_CELL_SIZE = 25  # metres
 _GROUP_COLUMNS = {
     SplitBy.EVENT: ("event", "incident", "activation"),
     SplitBy.YEAR: ("year", "date", "creation_date"),
@@ -36,191 +42,252 @@ _GROUP_COLUMNS = {
 
 
 def split(triplets: pd.DataFrame, by: SplitBy = SplitBy.DISTANCE) -> pd.DataFrame:
-    """A copy with train, validation, test or gap in every row's `split`. A given one is kept."""
+    """Return a copy whose column `split` says train, validation, test or gap in every row.
+
+    A split that the table already has is kept, and its leaks are logged. If there is no validation
+    set, one is taken from the training rows.
+    """
     xyz = to_xyz(triplets["lat"], triplets["lon"])
-    sets = triplets.get("split", pd.Series("", triplets.index)).to_numpy(object, copy=True)
-    if (sets != "").any():
+    names = triplets.get("split", pd.Series("", triplets.index)).to_numpy(object, copy=True)
+    is_blank = names == ""
+    if not is_blank.all():
         for leak in leaks(triplets):
             log.warning("%s", leak)
-        if (blank := sets == "").any():
-            log.warning("Rows without a split count as training rows: %d.", blank.sum())
-            held_out = xyz[(sets == "validation") | (sets == "test")]
-            sets[blank] = np.where(_near(xyz[blank], _unique(held_out), GAP), "gap", "train")
-    elif len(triplets) < _FEWEST_ROWS:
+        if is_blank.any():
+            log.warning("Rows without a split count as training rows: %d.", is_blank.sum())
+            held_out = _spots(xyz[(names == "validation") | (names == "test")])
+            names[is_blank] = np.where(_is_near(xyz[is_blank], held_out, GAP), "gap", "train")
+    elif len(triplets) < _MIN_ROWS:
         raise TableError(
-            f"{len(triplets)} triplets are too few to split: give {_FEWEST_ROWS} or more, or "
+            f"{len(triplets)} triplets are too few to split: give {_MIN_ROWS} or more, or "
             "fill in a split column."
         )
     elif by == SplitBy.DISTANCE:
-        sets = _SETS[_by_distance(xyz, _SHARES)]
+        names = _SET_NAMES[_split_by_distance(xyz, _SHARES)]
     else:
-        sets = _SETS[_by_group(xyz, _groups(triplets, by), by)]
-    if (training := sets == "train").any() and not (sets == "validation").any():
-        sets[training] = _SETS[_by_distance(xyz[training], _SHARES[:2] / _SHARES[:2].sum())]
-    return triplets.assign(split=sets.astype(str))
+        names = _SET_NAMES[_split_by_group(xyz, _group_labels(triplets, by), by)]
+
+    is_training = names == "train"
+    if is_training.any() and not (names == "validation").any():
+        shares = _SHARES[:_TEST] / _SHARES[:_TEST].sum()
+        names[is_training] = _SET_NAMES[_split_by_distance(xyz[is_training], shares)]
+    return triplets.assign(split=names.astype(str))
 
 
 def leaks(triplets: pd.DataFrame) -> list[str]:
-    """A sentence for each way in which held-out rows are not independent of the others."""
-    rows = triplets[triplets["split"].isin(_SETS[:3])]
-    xyz, sets, found = to_xyz(rows["lat"], rows["lon"]), rows["split"].to_numpy(), []
+    """Return a sentence for each way in which held-out rows depend on the rows of another set."""
+    rows = triplets[triplets["split"].isin(_SET_NAMES[:_DROPPED])]
+    xyz, names = to_xyz(rows["lat"], rows["lon"]), rows["split"].to_numpy()
+    sentences = []
     for held_out, other in ("test", "train"), ("test", "validation"), ("validation", "train"):
-        near = _near(xyz[sets == held_out], _unique(xyz[sets == other]), GAP)
+        near = _is_near(xyz[names == held_out], _spots(xyz[names == other]), GAP)
         if near.any():
-            found.append(
+            sentences.append(
                 f"{near.sum()} of {len(near)} {held_out} rows lie within {GAP} m of a {other} "
                 "row, which flatters the scores: empty the split column to split by distance."
             )
-    rows = _across_sets(rows, [photo.stat().st_size for photo in rows["photo"]])
+    # Only photos of equal size can be copies, so only those are read.
+    rows = _shared_between_sets(rows, [photo.stat().st_size for photo in rows["photo"]])
     digests = [hashlib.sha256(photo.read_bytes()).hexdigest() for photo in rows["photo"]]
-    if len(copies := _across_sets(rows, digests)):
-        found.append(
+    copies = _shared_between_sets(rows, digests)
+    if len(copies):
+        sentences.append(
             f"{len(copies)} rows, such as id {copies['id'].min()}, have the same photo as a row "
             "of another set: keep each photo in one set."
         )
-    return found
+    return sentences
 
 
-def _across_sets(rows: pd.DataFrame, keys: list[int] | list[str]) -> pd.DataFrame:
+def _shared_between_sets(rows: pd.DataFrame, keys: list[int] | list[str]) -> pd.DataFrame:
+    """Return the rows whose key also occurs in another set."""
     return rows[rows["split"].groupby(np.array(keys)).transform("nunique") > 1]
 
 
-def _groups(triplets: pd.DataFrame, by: SplitBy) -> "pd.Series[str]":
+def _group_labels(triplets: pd.DataFrame, by: SplitBy) -> "pd.Series[str]":
+    """Return each row's event or year, or "" where it is unknown."""
     column = next((name for name in _GROUP_COLUMNS[by] if name in triplets), None)
     if column is None:
         raise TableError(f"The triplets have no column {by}: add one, or split by distance.")
-    groups = triplets[column].fillna("").astype(str).str.casefold()
+    labels = triplets[column].fillna("").astype(str).str.casefold()
     if by == SplitBy.YEAR:
-        groups = groups.str.extract(r"\b((?:19|20)\d\d)\b", expand=False).fillna("")
-    if groups[groups != ""].nunique() < 2:
+        labels = labels.str.extract(r"\b((?:19|20)\d\d)\b", expand=False).fillna("")
+    if labels[labels != ""].nunique() < 2:
         raise TableError(f"The column {column} holds fewer than two {by}s: split by distance.")
-    if unknown := groups.eq("").sum():
+    if unknown := labels.eq("").sum():
         log.warning("Rows of no known %s were left out of every set: %d.", by, unknown)
-    return groups
+    return labels
 
 
-def _by_group(xyz: Floats, groups: "pd.Series[str]", by: SplitBy) -> Ints:
-    """Two groups give no validation set."""
-    sizes = groups[groups != ""].value_counts().sort_index()
-    dealt: Ints
+def _split_by_group(xyz: Floats, labels: "pd.Series[str]", by: SplitBy) -> Ints:
+    """Put each event or year wholly in one set. With only two, there is no validation set."""
+    sizes = labels[labels != ""].value_counts().sort_index()
     if by == SplitBy.YEAR:
-        middles = (sizes.cumsum() - sizes / 2).to_numpy() / sizes.sum()
-        validation, test = np.searchsorted(middles, _SHARES.cumsum()[:2])
-        test = min(max(test, 2), len(sizes) - 1)
-        dealt = np.digitize(range(len(sizes)), [max(min(validation, test - 1), 1), test])
+        set_of_group = _assign_in_order(sizes.to_numpy())
     else:
-        dealt = _deal(sizes.to_numpy(), [crc32(name.encode()) for name in sizes.index], _SHARES)
-    sets = groups.map(pd.Series(dealt, sizes.index)).fillna(_DROPPED).to_numpy(int)
+        hashes = [crc32(label.encode()) for label in sizes.index]
+        set_of_group = _assign_by_hash(sizes.to_numpy(), hashes, _SHARES)
+    sets = labels.map(pd.Series(set_of_group, sizes.index)).fillna(_DROPPED).to_numpy(int)
 
-    def keep_apart(gap: float) -> Ints:
+    def split_with_gap(gap: float) -> Ints:
         kept = sets.copy()
-        for held_out in 2, 1:
-            kept[(kept < held_out) & _near(xyz, _unique(xyz[kept == held_out]), gap)] = _DROPPED
+        for held_out in _TEST, _VALIDATION:
+            too_near = _is_near(xyz, _spots(xyz[kept == held_out]), gap)
+            kept[(kept < held_out) & too_near] = _DROPPED
         return kept
 
-    return _widest(keep_apart, np.ones(len(xyz), int), _SHARES * np.isin(range(3), dealt))
+    shares = np.where(np.isin([_TRAIN, _VALIDATION, _TEST], set_of_group), _SHARES, 0)
+    return _with_widest_gap(split_with_gap, np.ones(len(xyz), int), shares)
 
 
-def _by_distance(xyz: Floats, shares: Floats) -> Ints:
-    spots, spot_of, rows = np.unique(xyz, axis=0, return_inverse=True, return_counts=True)
-    cluster_of, keys = _clusters(spots)
-    whole = _deal(np.bincount(cluster_of, rows), keys, shares)[cluster_of]
-    if _worth(whole, rows, shares) >= 0.75 * len(xyz):
-        return whole[spot_of.ravel()]
+def _split_by_distance(xyz: Floats, shares: Floats) -> Ints:
+    """Put whole clusters in each set, or cut the area into regions where that uses more rows."""
+    spots, spot_of_row, counts = np.unique(xyz, axis=0, return_inverse=True, return_counts=True)
+    cluster_of_spot, hashes = _clusters(spots)
+    cluster_sizes = np.bincount(cluster_of_spot, counts)
+    by_cluster = _assign_by_hash(cluster_sizes, hashes, shares)[cluster_of_spot]
+    usable_rows = partial(_usable_rows, counts=counts, shares=shares)
+    if usable_rows(by_cluster) >= _MIN_USABLE_SHARE * len(xyz):
+        return by_cluster[spot_of_row.ravel()]
 
-    def attempt(gap: float) -> Ints:
-        options = whole, _regions(spots, rows, shares, gap)
-        return max(options, key=partial(_worth, rows=rows, shares=shares))
+    def split_with_gap(gap: float) -> Ints:
+        return max(by_cluster, _cut_into_regions(spots, counts, shares, gap), key=usable_rows)
 
-    return _widest(attempt, rows, shares)[spot_of.ravel()]
+    return _with_widest_gap(split_with_gap, counts, shares)[spot_of_row.ravel()]
 
 
-def _widest(attempt: Callable[[float], Ints], rows: Ints, shares: Floats) -> Ints:
-    """The attempt with the widest gap that leaves every set enough rows."""
-    attempt = cache(attempt)
-    if _worth(attempt(GAP), rows, shares) >= _ENOUGH:
-        return attempt(GAP)
-    enough = min(_ENOUGH, 2 / 3 * _worth(attempt(_NARROWER[-1]), rows, shares))
+def _with_widest_gap(split_with_gap: Callable[[float], Ints], counts: Ints, shares: Floats) -> Ints:
+    """Return the split with the widest gap that leaves every set enough rows."""
+    split_with_gap = cache(split_with_gap)
+
+    def usable_rows(gap: float) -> float:
+        return _usable_rows(split_with_gap(gap), counts, shares)
+
+    if usable_rows(GAP) >= _ENOUGH_ROWS:
+        return split_with_gap(GAP)
+    enough = min(_ENOUGH_ROWS, 2 / 3 * usable_rows(_GAPS[-1]))
     if not enough:
         raise TableError(
             "The triplets lie at too few different spots to make separate sets: add other "
             "places, or give train, validation and test in a split column."
         )
-    gap = next(gap for gap in _NARROWER if _worth(attempt(gap), rows, shares) >= enough)
+    gap = next(gap for gap in _GAPS if usable_rows(gap) >= enough)
     if gap < GAP:
         message = "Sets %d m apart would be too small, so the gap is %d m: scores may be flattered."
         log.warning(message, GAP, gap)
-    return attempt(gap)
+    return split_with_gap(gap)
 
 
-def _worth(sets: Ints, rows: Ints, shares: Floats) -> float:
-    """The most rows that could be drawn from these sets in exactly these shares."""
-    return float(min(rows[sets == at].sum() / share for at, share in enumerate(shares) if share))
+def _usable_rows(sets: Ints, counts: Ints, shares: Floats) -> float:
+    """Rate a split by the most rows that could be drawn from it in exactly these shares."""
+    totals = [counts[sets == index].sum() / share for index, share in enumerate(shares) if share]
+    return float(min(totals))
 
 
 def _clusters(spots: Floats) -> tuple[Ints, list[int]]:
-    """Each spot's cluster, over GAP from any other, and a hash of where each cluster is."""
-    cells, cell_of = np.unique((spots // _CELL).astype("<i8"), axis=0, return_inverse=True)
-    pairs = cKDTree(cells).query_pairs(GAP / _CELL + np.sqrt(3), output_type="ndarray")
+    """Group spots into clusters that lie over GAP apart.
+
+    Returns each spot's cluster, and for each cluster a hash of where it lies.
+    """
+    cells, cell_of_spot = np.unique(
+        (spots // _CELL_SIZE).astype("<i8"), axis=0, return_inverse=True
+    )
+    reach = GAP / _CELL_SIZE + np.sqrt(3)  # the gap and a cell's diagonal, in cells
+    pairs = cKDTree(cells).query_pairs(reach, output_type="ndarray")
     links = coo_array((np.ones(len(pairs), bool), pairs.T), shape=(len(cells), len(cells)))
-    _, cluster_of = connected_components(links, directed=False)
-    _, firsts = np.unique(cluster_of, return_index=True)
-    return cluster_of[cell_of.ravel()], [crc32(cell.tobytes()) for cell in cells[firsts]]
+    _, cluster_of_cell = connected_components(links, directed=False)
+    _, first_cells = np.unique(cluster_of_cell, return_index=True)
+    hashes = [crc32(cell.tobytes()) for cell in cells[first_cells]]
+    return cluster_of_cell[cell_of_spot.ravel()], hashes
 
 
-def _deal(sizes: Ints, keys: list[int], shares: Floats) -> Ints:
-    """Fill the held-out sets with whole groups, in the order of their keys. The largest trains."""
-    sets, order = np.zeros(len(sizes), int), np.argsort(keys, kind="stable")
+def _assign_in_order(sizes: Ints) -> Ints:
+    """Give the earliest groups to training, the next to validation and the latest to the test."""
+    middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
+    first_validation, first_test = np.searchsorted(middles, _SHARES.cumsum()[:_TEST])
+    first_test = min(max(first_test, 2), len(sizes) - 1)
+    first_validation = max(min(first_validation, first_test - 1), 1)
+    return np.digitize(range(len(sizes)), [first_validation, first_test])
+
+
+def _assign_by_hash(sizes: Ints, hashes: list[int], shares: Floats) -> Ints:
+    """Fill the test set and then the validation set with whole groups, in the order of `hashes`.
+
+    The largest group always stays in the training set.
+    """
+    sets = np.full(len(sizes), _TRAIN)
+    order = np.argsort(hashes, kind="stable")
     order = order[order != sizes.argmax()]
-    for held_out in range(len(shares) - 1, 0, -1):
+    for held_out in range(len(shares) - 1, _TRAIN, -1):
         room = shares[held_out] * sizes.sum() + 0.5
-        for group in order[sets[order] == 0][held_out - 1 :]:  # leave one for the next set
+        reserved = held_out - 1  # One group is left for each set that is still to be filled.
+        for group in order[sets[order] == _TRAIN][reserved:]:
             if sizes[group] <= room:
-                sets[group], room = held_out, room - sizes[group]
-        if len(left := order[sets[order] == 0]):
-            smallest = left[sizes[left].argmin()]
-            if held_out not in sets or (sizes[smallest] < 2 * room - 1 and len(left) >= held_out):
+                sets[group] = held_out
+                room -= sizes[group]
+        remaining = order[sets[order] == _TRAIN]
+        if len(remaining):
+            smallest = remaining[sizes[remaining].argmin()]
+            comes_closer = sizes[smallest] < 2 * room - 1  # Overshooting misses the share by less.
+            if held_out not in sets or (comes_closer and len(remaining) > reserved):
                 sets[smallest] = held_out
     return sets
 
 
-def _regions(spots: Floats, rows: Ints, shares: Floats, gap: float) -> Ints:
-    """Slice the held-out sets off the edges, in the directions that lose least on a sample."""
+def _cut_into_regions(spots: Floats, counts: Ints, shares: Floats, gap: float) -> Ints:
+    """Slice the held-out sets off the area's edges, in the directions that lose fewest rows.
+
+    The directions are compared on a sample of 1,000 rows.
+    """
     centred = spots - spots.mean(axis=0)
+    # On the plane that fits the spots best, a spot is a complex number, so a product rotates it.
     plane = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, 1:] @ np.array([1j, 1])
-    sample, counts = np.unique(
-        np.repeat(np.arange(len(rows)), rows)[spread(rows.sum(), 1000)], return_counts=True
+    sampled_spots = np.repeat(np.arange(len(counts)), counts)[spread(counts.sum(), 1000)]
+    sample, sample_counts = np.unique(sampled_spots, return_counts=True)
+
+    def usable_rows(depths: Floats) -> float:
+        sets = _slice_edges(spots[sample], sample_counts, depths[:, sample], shares, gap)
+        return _usable_rows(sets, sample_counts, shares)
+
+    directions = 1j ** np.arange(0, 4, 0.5)  # every 45°
+    rotations = [1j, -1, -1j] if len(shares) == 3 else [1j]  # from the test's edge to validation's
+    candidates = (
+        np.real([plane * direction * rotation, plane * direction])
+        for direction, rotation in product(directions, rotations)
     )
-    tries = []
-    for way, turn in product(1j ** np.arange(0, 4, 0.5), [1j, -1, -1j][: 2 * len(shares) - 3]):
-        depths = np.real([plane * way * turn, plane * way])
-        sets = _slices(spots[sample], counts, depths[:, sample], shares, gap)
-        tries.append((_worth(sets, counts, shares), depths))
-    return _slices(spots, rows, max(tries, key=lambda one: one[0])[1], shares, gap)
+    return _slice_edges(spots, counts, max(candidates, key=usable_rows), shares, gap)
 
 
-def _slices(spots: Floats, rows: Ints, depths: Floats, shares: Floats, gap: float) -> Ints:
-    """Each held-out set takes the shallowest spots left, as many as the training set can match."""
-    low, high, tries = 0.0, 1.0, []
+def _slice_edges(spots: Floats, counts: Ints, depths: Floats, shares: Floats, gap: float) -> Ints:
+    """Give each held-out set the spots nearest its edge, and drop the spots within `gap` of those.
+
+    `depths` has a row for each held-out set, with each spot's distance from that set's edge. Wider
+    slices leave fewer training rows, so bisection finds the width at which the shares are right.
+    """
+    low, high = 0.0, 1.0
+    splits = []
     for _ in range(7):
-        kept, sets = (low + high) / 2, np.zeros(len(spots), int)
-        for held_out in range(len(shares) - 1, 0, -1):
-            left = np.flatnonzero(sets == 0)
-            left = left[np.argsort(depths[held_out - 1, left], kind="stable")]
-            taken = left[rows[left].cumsum() - rows[left] < kept * shares[held_out] * rows.sum()]
-            sets[left[_near(spots[left], spots[taken], gap)]] = _DROPPED
+        kept_share = (low + high) / 2
+        targets = kept_share * shares * counts.sum()
+        sets = np.full(len(spots), _TRAIN)
+        for held_out in range(len(shares) - 1, _TRAIN, -1):
+            free = np.flatnonzero(sets == _TRAIN)
+            free = free[np.argsort(depths[held_out - 1, free], kind="stable")]
+            taken = free[counts[free].cumsum() - counts[free] < targets[held_out]]
+            sets[free[_is_near(spots[free], spots[taken], gap)]] = _DROPPED
             sets[taken] = held_out
-        tries.append(sets)
-        matched = rows[sets == 0].sum() >= kept * shares[0] * rows.sum()
-        low, high = (kept, high) if matched else (low, kept)
-    return max(tries, key=partial(_worth, rows=rows, shares=shares))
+        splits.append(sets)
+        if counts[sets == _TRAIN].sum() >= targets[_TRAIN]:
+            low = kept_share
+        else:
+            high = kept_share
+    return max(splits, key=partial(_usable_rows, counts=counts, shares=shares))
 
 
-def _near(points: Floats, others: Floats, gap: float) -> Mask:
+def _is_near(points: Floats, others: Floats, gap: float) -> Mask:
     near: Mask = cKDTree(others).query(points, distance_upper_bound=gap)[0] < gap
     return near
 
 
-def _unique(points: Floats) -> Floats:
-    """A tree cannot divide copies of one point, and would compare with them one by one."""
+def _spots(points: Floats) -> Floats:
+    """Drop repeated points, which a k-d tree cannot divide and would search one by one."""
     return np.unique(points, axis=0)

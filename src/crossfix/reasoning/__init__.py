@@ -1,1 +1,1 @@
-"""Weigh a photo against a place over the indicators, and measure how far raters agree."""
+"""Have a vision-language model, the judge, compare a photo with a place on each indicator."""

@@ -1,4 +1,4 @@
-"""The JSON that a judge writes: its schema, and how to find and check it in a reply."""
+"""The JSON answer of a judge behind a server: its schema, and how to find it in a reply."""
 
 import json
 import re
@@ -14,20 +14,24 @@ from crossfix.reasoning.judge import Finding
 from crossfix.reasoning.prompts import CHECK_WORD
 
 NOT_VISIBLE = -1
-_REASON_LENGTH = 300
-_LONGEST_ANSWER = 200_000  # characters at the end of a reply that are searched
+_MAX_REASON_LENGTH = 300
+_SEARCHED_LENGTH = 200_000  # Only this many characters at the end of a reply are searched.
 
 
-class Unusable(Exception):
-    """Why one case has no answer. Other cases may still get theirs."""
+class CaseFailed(Exception):
+    """One case got no usable answer. Other cases may still get theirs."""
 
 
 class _Entry(BaseModel):
+    """The reason and the score for one indicator. The keys are short, to save tokens."""
+
     why: str
     s: Annotated[Literal["-1", "0", "1", "2"], BeforeValidator(str)]
 
 
 class Answer(BaseModel):
+    """A validated answer, with its entries by indicator number."""
+
     check: str
     match: bool
     damage: str | None
@@ -36,9 +40,11 @@ class Answer(BaseModel):
     def findings(self, indicators: Sequence[Indicator]) -> Iterator[Finding]:
         for indicator in indicators:
             entry = self.entries[indicator.number]
-            score, reason = max(int(entry.s), 0), " ".join(entry.why.split())[:_REASON_LENGTH]
-            reason = reason.encode(errors="replace").decode()
-            yield Finding(indicator, score, int(entry.s) != NOT_VISIBLE, reason, score)
+            visible = int(entry.s) != NOT_VISIBLE
+            score = int(entry.s) if visible else 0
+            reason = " ".join(entry.why.split())[:_MAX_REASON_LENGTH]
+            reason = reason.encode(errors="replace").decode()  # JSON can hold lone surrogates
+            yield Finding(indicator, score, visible, reason, support=score)
 
 
 class _Message(BaseModel):
@@ -52,61 +58,86 @@ class _Choice(BaseModel):
     finish_reason: str | None = None
 
 
-class Usage(BaseModel):
+class _Usage(BaseModel):
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
 
 
 class Completion(BaseModel):
+    """The parts of a chat completion that crossfix reads."""
+
     choices: list[_Choice] = Field(min_length=1)
-    usage: Usage | None = None
+    usage: _Usage | None = None
+
+    @property
+    def tokens(self) -> int:
+        """The prompt and completion tokens together, or 0 if the server does not count them."""
+        usage = self.usage or _Usage()
+        return (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)
 
     def answer(self, indicators: Sequence[Indicator]) -> Answer:
-        """The last complete, valid answer. Thoughts count only where nothing else was said."""
-        message, is_cut = self.choices[0].message, self.choices[0].finish_reason == "length"
-        thought, _, said = (message.content or "").rpartition("</think>")
-        said, _, unfinished = said.partition("<think>")
-        if not said.strip():
-            said = message.reasoning or message.reasoning_content or unfinished or thought
-            if is_cut and not _is_json(said):  # a draft, which it had not done thinking about
-                said = ""
-        flaw = "holds no JSON"
-        for found in reversed(list(_objects(said[-_LONGEST_ANSWER:]))):
-            entries = {one.number: found.get(str(one.number)) for one in indicators}
+        """Return the last complete and valid answer in the reply, or raise `CaseFailed`."""
+        problem = "holds no JSON"
+        for candidate in reversed(list(_json_objects(self._text()[-_SEARCHED_LENGTH:]))):
+            entries = {
+                indicator.number: candidate.get(str(indicator.number)) for indicator in indicators
+            }
             try:
-                return Answer.model_validate(found | {"entries": entries})
+                return Answer.model_validate(candidate | {"entries": entries})
             except ValidationError as error:
                 field = [str(step) for step in error.errors()[0]["loc"] if step != "entries"]
-                flaw = f"has no valid {'.'.join(field)!r}"
-        if is_cut:
-            raise Unusable("The answer was cut off: turn thinking off, or enlarge the context.")
-        raise Unusable(f"The answer {flaw}: use a model or server that follows a JSON schema.")
+                problem = f"has no valid {'.'.join(field)!r}"
+        if self._is_cut_off():
+            raise CaseFailed("The answer was cut off: turn thinking off, or enlarge the context.")
+        raise CaseFailed(f"The answer {problem}: use a model or server that follows a JSON schema.")
 
-    def check_whole(self, answer: Answer, words: int) -> None:
-        """Ollama drops the start of a prompt that overflows, pictures too, and answers anyway."""
-        read = self.usage.prompt_tokens if self.usage else None
-        if CHECK_WORD not in answer.check.lower() or (read and read < words):
-            raise Unusable(
+    def check_prompt_was_read(self, answer: Answer, prompt_words: int) -> None:
+        """Raise `CaseFailed` if the model saw only a part of the prompt.
+
+        When a prompt overflows its context, Ollama drops the start, pictures included, and
+        answers anyway.
+        """
+        tokens_read = self.usage.prompt_tokens if self.usage else None
+        if CHECK_WORD not in answer.check.lower() or (tokens_read and tokens_read < prompt_words):
+            raise CaseFailed(
                 "The model seems not to have read the whole prompt: enlarge the server's context "
                 "(OLLAMA_CONTEXT_LENGTH=8192 for Ollama)."
             )
 
+    def _is_cut_off(self) -> bool:
+        return self.choices[0].finish_reason == "length"
 
-def schema(indicators: Sequence[Indicator]) -> dict[str, Any]:
-    """Keyed by number, so that a skipped indicator cannot shift the scores after it."""
+    def _text(self) -> str:
+        """Return the reply without the model's thinking, or the thinking if there is no more."""
+        message = self.choices[0].message
+        thinking, _, text = (message.content or "").rpartition("</think>")
+        text, _, unfinished_thinking = text.partition("<think>")
+        if text.strip():
+            return text
+        thinking = message.reasoning or message.reasoning_content or unfinished_thinking or thinking
+        if self._is_cut_off() and not _is_json_object(thinking):
+            return ""  # Any JSON in it is a draft that the model was still thinking about.
+        return thinking
+
+
+def answer_schema(indicators: Sequence[Indicator]) -> dict[str, Any]:
+    """Return the JSON schema of an answer.
+
+    The entries are keyed by number, so that a skipped indicator cannot shift the later scores.
+    """
     score = {"type": "integer", "enum": [NOT_VISIBLE, 0, 1, 2]}
-    entry = _object({"why": {"type": "string"}, "s": score})
-    return _object(
+    entry = _object_schema({"why": {"type": "string"}, "s": score})
+    return _object_schema(
         {
             "check": {"type": "string"},
-            **{str(one.number): entry for one in indicators},
+            **{str(indicator.number): entry for indicator in indicators},
             "match": {"type": "boolean"},
             "damage": {"type": "string", "enum": list(fema.DAMAGE)},
         }
     )
 
 
-def _object(properties: dict[str, Any]) -> dict[str, Any]:
+def _object_schema(properties: dict[str, Any]) -> dict[str, Any]:
     return {
         "type": "object",
         "properties": properties,
@@ -115,17 +146,17 @@ def _object(properties: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    """Each outermost JSON object in the text, whatever prose or fences lie around it."""
+def _json_objects(text: str) -> Iterator[dict[str, Any]]:
+    """Yield each outermost JSON object in the text, ignoring prose and code fences around it."""
     decoder, end = json.JSONDecoder(strict=False), 0
     for brace in re.finditer(r'\{\s*"', text):
         if brace.start() >= end:
             with suppress(ValueError, RecursionError):
-                found, end = decoder.raw_decode(text, brace.start())
-                yield found
+                decoded, end = decoder.raw_decode(text, brace.start())
+                yield decoded
 
 
-def _is_json(text: str) -> bool:
+def _is_json_object(text: str) -> bool:
     with suppress(ValueError, RecursionError):
         return isinstance(json.loads(text), dict)
     return False

@@ -1,8 +1,12 @@
-"""A model behind an OpenAI-compatible server as judge."""
+"""A judge that is a model behind an OpenAI-compatible server.
+
+Servers differ in the optional request fields that they accept. The first request has them all,
+and a field that the server refuses is dropped.
+"""
 
 import base64
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import httpx
@@ -11,56 +15,72 @@ from pydantic import ValidationError
 from crossfix import fema
 from crossfix.errors import ServiceError
 from crossfix.http import Busy, Client, address, shown
-from crossfix.reasoning import dialect, prompts
-from crossfix.reasoning.answers import Completion, Unusable, Usage
+from crossfix.reasoning import prompts
+from crossfix.reasoning.answers import CaseFailed, Completion, answer_schema
 from crossfix.reasoning.indicators import Indicator
 from crossfix.reasoning.judge import Case, Opinion
 from crossfix.work import log
 
 KEY_VARIABLE = "CROSSFIX_JUDGE_KEY"
 
-_TIMEOUT = 600  # seconds: a model on a CPU takes minutes
-_MOST_UNREACHED = 3  # cases in a row
-_AGAIN = "Keep it short, leave out no indicator, and write nothing but the JSON."
-_UNPAID = re.compile("Arrearage|insufficient_quota")
-_OVERFLOW = re.compile("exceed_context_size|context (length|size|window)")
+Fields = Mapping[str, Any]
+
+_TIMEOUT = 600  # seconds, because a model on a CPU takes minutes
+_MAX_UNREACHABLE = 3  # The run stops when this many cases in a row cannot reach the server.
+_REMINDER = "Keep it short, leave out no indicator, and write nothing but the JSON."
+_NO_THINKING = {
+    "reasoning_effort": "none",  # Ollama
+    "chat_template_kwargs": {"enable_thinking": False},  # vLLM and llama.cpp
+    "enable_thinking": False,  # DashScope
+}
+
+# These patterns recognise the causes in servers' error messages.
+_NO_CREDIT = re.compile("Arrearage|insufficient_quota")
+_CONTENT_FILTER = re.compile("DataInspectionFailed|data_inspection_failed")
+_CONTEXT_OVERFLOW = re.compile("exceed_context_size|context (length|size|window)")
+_FORMAT_REFUSED = re.compile("response_format|json_schema|json_object|grammar")
 
 
-class _Refused(ServiceError):
+class _RequestRefused(ServiceError):
     """The server objects to something in the request."""
 
 
 class EndpointJudge:
-    prompt_version = prompts.WRITTEN_VERSION
+    """Asks a server for each opinion as one JSON object. Several threads may ask at once."""
+
+    prompt_version = prompts.JSON_PROMPT_VERSION
 
     def __init__(
         self, url: str, model: str | None, indicators: tuple[Indicator, ...], key: str, jobs: int
     ) -> None:
-        self._url, self._key = address(url), key.strip()
+        self._url = address(url)
+        self._key = key.strip()
         self._client = Client(url, key, timeout=_TIMEOUT, attempts=4)
-        self._fields = dialect.everything(indicators)
-        self._unreached = 0
-        self._stopped: ServiceError | None = None
-        self.indicators, self.jobs = indicators, jobs
+        self._fields = _optional_fields(indicators)
+        self._unreachable_in_a_row = 0
+        self._fatal_error: ServiceError | None = None
+        self.indicators = indicators
+        self.jobs = jobs
         self.model = model or self._only_model()
-        self.identity = f"{shown(self._at(''))} {self.model}"
+        self.identity = f"{shown(self._endpoint(''))} {self.model}"
 
     def ask(self, case: Case) -> Opinion:
-        """An answer that cannot be used is asked for once more, with a reminder."""
-        parts, tokens, error = prompts.written(case, self.indicators), 0, ""
-        words = sum(len(part.split()) for part in parts if isinstance(part, str))
-        for prompt in parts, [*parts, _AGAIN]:
+        """Score one case. After an unusable answer, ask once more with a reminder."""
+        parts = prompts.json_prompt(case, self.indicators)
+        prompt_words = sum(len(part.split()) for part in parts if isinstance(part, str))
+        tokens, error = 0, ""
+        for prompt in parts, [*parts, _REMINDER]:
             try:
                 completion = self._complete(prompt)
-            except Unusable as refusal:
-                error = str(refusal)
+            except CaseFailed as failure:
+                error = str(failure)
                 break
-            usage = completion.usage or Usage()
-            tokens += (usage.prompt_tokens or 0) + (usage.completion_tokens or 0)
+            tokens += completion.tokens
             try:
-                completion.check_whole(answer := completion.answer(self.indicators), words)
-            except Unusable as flaw:
-                error = str(flaw)
+                answer = completion.answer(self.indicators)
+                completion.check_prompt_was_read(answer, prompt_words)
+            except CaseFailed as failure:
+                error = str(failure)
                 continue
             return Opinion(
                 self.model,
@@ -73,77 +93,86 @@ class EndpointJudge:
         return Opinion(self.model, self.prompt_version, tokens=tokens or None, error=error)
 
     def _complete(self, parts: Sequence[prompts.Part]) -> Completion:
-        if self._stopped:
-            raise self._stopped
+        """Send a prompt. Once an error has doomed the run, raise it without a further request."""
+        if self._fatal_error:
+            raise self._fatal_error
         try:
-            reply = self._negotiate([{"role": "user", "content": list(map(_content, parts))}])
+            reply = self._post([{"role": "user", "content": list(map(_content_part, parts))}])
         except Busy as error:
-            self._unreached += 1
-            if self._unreached < _MOST_UNREACHED:
-                raise Unusable(str(error)) from None
-            self._stopped = error
+            self._unreachable_in_a_row += 1
+            if self._unreachable_in_a_row < _MAX_UNREACHABLE:
+                raise CaseFailed(str(error)) from None
+            self._fatal_error = error
             raise
         except ServiceError as error:
-            self._stopped = error
+            self._fatal_error = error
             raise
-        self._unreached = 0
+        self._unreachable_in_a_row = 0
         try:
             return Completion.model_validate_json(reply.content)
         except ValidationError:
-            raise Unusable("The reply is no chat completion: check the judge's URL.") from None
+            raise CaseFailed("The reply is no chat completion: check the judge's URL.") from None
 
-    def _negotiate(self, messages: object) -> httpx.Response:
-        """What is given up stays given up only if the request then succeeds."""
-        fields = start = self._fields
+    def _post(self, messages: object) -> httpx.Response:
+        """Post the messages, with fewer optional fields after each refusal.
+
+        Later cases go without those fields only if this request then succeeds. Otherwise the
+        server was objecting to something else, such as a picture.
+        """
+        fields = initial = self._fields
         while True:
             body = {"model": self.model, "messages": messages, **fields}
             try:
                 reply = self._client.request(
-                    self._at("/chat/completions"), json=body, check=self._check
+                    self._endpoint("/chat/completions"), json=body, check=self._raise_for_status
                 )
-            except _Refused as refusal:
-                if (fewer := dialect.fewer(fields, str(refusal))) is None:
-                    raise Unusable(
+            except _RequestRefused as refusal:
+                reduced = _reduce_fields(fields, str(refusal))
+                if reduced is None:
+                    raise CaseFailed(
                         f"The server refused the request ({str(refusal)[:300]}): check that the "
                         "model takes three pictures."
                     ) from None
-                fields = fewer
+                fields = reduced
                 continue
-            if fields is not start and self._fields is start:
+            if fields is not initial and self._fields is initial:
                 self._fields = fields
-                lost = ", ".join(name for name in start if start[name] != fields.get(name))
-                log.info("The server refuses or limits %s: asking for less.", lost)
+                dropped = ", ".join(name for name in initial if initial[name] != fields.get(name))
+                log.info("The server refuses or limits %s: asking for less.", dropped)
             return reply
 
-    def _check(self, reply: httpx.Response) -> None:
+    def _raise_for_status(self, reply: httpx.Response) -> None:
+        """Raise `ServiceError` if every case would fail, and `CaseFailed` if only this one does."""
         if reply.is_success:
             return
         status, server = reply.status_code, shown(str(self._url))
         text = " ".join(reply.text.split())
-        text = text.replace(self._key, "…") if self._key else text
+        if self._key:
+            text = text.replace(self._key, "…")
         if status in (401, 403):
             raise ServiceError(
                 f"{server} refuses access ({status}): put a valid API key in {KEY_VARIABLE}."
             )
-        if status == 402 or _UNPAID.search(text):
+        if status == 402 or _NO_CREDIT.search(text):
             raise ServiceError(f"The account at {server} has no credit: top it up and run again.")
         if status in (404, 405):
             raise ServiceError(
                 f"{server} has no such model or path ({text[:200] or status}): check "
                 "--judge-model, and the URL, which usually ends in /v1."
             )
-        if "DataInspectionFailed" in text or "data_inspection_failed" in text:
-            raise Unusable("The server's content filter refused the pictures: use another judge.")
-        if status == 413 or _OVERFLOW.search(text):
-            raise Unusable("The request is too large for the server: enlarge its context.")
-        if status in (400, 422) or (reply.is_server_error and dialect.names_format(text)):
-            raise _Refused(text)
+        if _CONTENT_FILTER.search(text):
+            raise CaseFailed("The server's content filter refused the pictures: use another judge.")
+        if status == 413 or _CONTEXT_OVERFLOW.search(text):
+            raise CaseFailed("The request is too large for the server: enlarge its context.")
+        if status in (400, 422) or (reply.is_server_error and _FORMAT_REFUSED.search(text)):
+            raise _RequestRefused(text)
 
     def _only_model(self) -> str:
+        """Return the name of the server's model, and refuse to guess if it lists several."""
         try:
-            reply = self._client.request(self._at("/models"), check=self._check)
+            reply = self._client.request(self._endpoint("/models"), check=self._raise_for_status)
             names = [str(model["id"]) for model in reply.json()["data"]]
-        except (_Refused, Unusable, ValueError, KeyError, TypeError):
+        except (_RequestRefused, CaseFailed, ValueError, KeyError, TypeError):
             names = []
         if len(names) != 1:
             raise ServiceError(
@@ -152,13 +181,47 @@ class EndpointJudge:
             )
         return names[0]
 
-    def _at(self, ending: str) -> str:
+    def _endpoint(self, path: str) -> str:
+        """Return the URL of `path`, whether the user gave the host, /v1 or the whole chat URL."""
         base = self._url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-        return str(self._url.copy_with(path=base + ending))
+        return str(self._url.copy_with(path=base + path))
 
 
-def _content(part: prompts.Part) -> dict[str, Any]:
+def _content_part(part: prompts.Part) -> dict[str, Any]:
     if isinstance(part, str):
         return {"type": "text", "text": part}
     url = f"data:image/jpeg;base64,{base64.b64encode(part).decode()}"
     return {"type": "image_url", "image_url": {"url": url}}
+
+
+def _optional_fields(indicators: Sequence[Indicator]) -> Fields:
+    """Return the request fields that ask for a short, repeatable answer in the right form."""
+    json_schema = {"name": "judgement", "strict": True, "schema": answer_schema(indicators)}
+    return {
+        **_NO_THINKING,
+        "response_format": {"type": "json_schema", "json_schema": json_schema},
+        "max_tokens": 200 + 50 * len(indicators),  # about twice the answer in docs/judges.md
+        "temperature": 0,
+    }
+
+
+def _reduce_fields(fields: Fields, refusal: str) -> Fields | None:
+    """Return the fields to try after a refusal, or None if there is nothing left to drop.
+
+    A field that the refusal names goes first. After that the schema gives way to any JSON object,
+    then to plain text, and last the fields that turn thinking off are dropped.
+    """
+    named = next((name for name in fields if name in refusal), None)
+    if named and named != "response_format":
+        return _without(fields, named)
+    if fields.get("response_format", {}).get("type") == "json_schema":
+        return {**fields, "response_format": {"type": "json_object"}}
+    if "response_format" in fields:
+        return _without(fields, "response_format")
+    if fields.keys() & _NO_THINKING.keys():
+        return _without(fields, *_NO_THINKING)
+    return None
+
+
+def _without(fields: Fields, *names: str) -> Fields:
+    return {name: value for name, value in fields.items() if name not in names}

@@ -1,4 +1,4 @@
-"""What every self-contained page shares: its templates, and pictures embedded in it."""
+"""Render self-contained HTML pages from the templates, with their pictures embedded."""
 
 import base64
 import io
@@ -22,16 +22,18 @@ environment = Environment(
 
 
 def write_page(template: str, path: Path, **context: object) -> None:
+    """Render a template into a file, which is replaced only once the page is whole."""
     # A file name need not be valid Unicode, and one such name must not cost the whole page.
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="replace") as page:
         page.writelines(environment.get_template(template).generate(context))
 
 
 def data_uri(image: Image.Image, side: int = PICTURE_SIDE) -> str:
-    """The image as a JPEG of at most `side` pixels each way."""
+    """Encode the image as a JPEG data URI of at most `side` pixels each way."""
     small = image.convert("RGB")
     small.thumbnail((side, side), Image.Resampling.HAMMING)
-    small.save(jpeg := io.BytesIO(), "JPEG", quality=72)
+    jpeg = io.BytesIO()
+    small.save(jpeg, "JPEG", quality=72)
     return f"data:image/jpeg;base64,{base64.b64encode(jpeg.getbuffer()).decode()}"
 
 
@@ -51,6 +53,9 @@ class Album:
         self.pictures: dict[str, Embedded] = {}  # by data URI
 
     def add(self, image: Image.Image) -> Embedded:
-        width, height = (max(1, round(n * PICTURE_SIDE / max(image.size))) for n in image.size)
+        """Add a picture, or return the entry that an identical one already has."""
+        width, height = (
+            max(1, round(side * PICTURE_SIDE / max(image.size))) for side in image.size
+        )
         picture = Embedded(f"picture-{len(self.pictures)}", width, height)
         return self.pictures.setdefault(data_uri(image), picture)

@@ -1,4 +1,4 @@
-"""How often photos were located: for each system, and by year, lifeline and hazard."""
+"""The section on how often photos were located: by system, year, lifeline and hazard."""
 
 from functools import partial
 
@@ -7,147 +7,170 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from crossfix.evaluation.rates import Rate
+from crossfix.evaluation.intervals import Rate
 from crossfix.evaluation.scoring import cutoffs
 from crossfix.report.longitudinal.drawing import (
     BLUE,
     FAINT,
     GREEN,
     VERMILION,
-    label,
-    name_columns,
     plot_rate,
+    set_column_labels,
+    shorten,
+    small_group_handle,
 )
-from crossfix.report.longitudinal.parts import (
-    THIN,
+from crossfix.report.longitudinal.exhibits import (
+    SMALL_GROUP,
+    WEAK_RESULTS,
     Caution,
     Exhibit,
     Section,
-    counted,
-    in_words,
-    marked,
+    format_count,
+    format_rate,
+    format_size,
     rate_columns,
-    with_sizes,
+    small_groups_caution,
 )
-from crossfix.report.longitudinal.study import UNDATED, UNLABELLED, Study, sizes
+from crossfix.report.longitudinal.study import UNDATED, UNLABELLED, Study, category_sizes
 
-Groups = dict[str, dict[str, Rate]]  # each group's recalls
+Recalls = dict[str, dict[str, Rate]]  # by group, and then by a name such as "R@1"
 
-_RANKS = {"R@1": 1, "R@5": 5, "R@10": 10}
-_LOOKS = {"R@1": (BLUE, "o"), "R@5": (VERMILION, "s"), "R@10": (GREEN, "^")}
 _TITLE = "How well photos are located"
+_RANKS = {"R@1": 1, "R@5": 5, "R@10": 10}
+_STYLES = {"R@1": (BLUE, "o"), "R@5": (VERMILION, "s"), "R@10": (GREEN, "^")}
 
 
 def section(study: Study) -> Section:
+    """Compare the systems, and break one system's recall down by each label."""
     if study.results is None:
         return Section(_TITLE, "", [])
-    every, system = study.results.photos, study.results.system
-    photos = every[every["system"] == system]
-    first = Rate.of(photos["rank"] <= 1)
-    places = every["places"].max()
+    results, system = study.results.photos, study.results.system
+    photos = results[results["system"] == system]
+    overall = Rate.of(photos["rank"] <= 1)
+    exhibits, cautions = [_systems_exhibit(results)], []
+    if overall.percent < 50:
+        text = (
+            f"The first candidate is right for only {format_rate(overall)}: check every position."
+        )
+        cautions.append(Caution(WEAK_RESULTS, text))
+    for label in "year", "lifeline", "hazard":
+        if photos[label].isin([UNLABELLED, UNDATED]).all():
+            text = f"No evaluated photo has a {label}: add that column, or the archive's id."
+            cautions.append(Caution("Missing labels", text))
+            continue
+        recalls = _recalls(photos, label, _RANKS)
+        title = f"Recall by {label}: {shorten(system, 20)}"
+        caption = f"Groups differ in more than their {label}, so a gap does not show its cause."
+        exhibits.append(_exhibit(label, recalls, title, caption))
+        cautions += _weak_group_cautions(recalls, overall, label)
+        sizes = category_sizes(photos[label])
+        what = f"evaluated photos by {label}"
+        cautions += small_groups_caution("Too few to judge", sizes[sizes > 0], what)
+    introduction = (
+        "R@K is the share of photos whose right place is among the first K candidates. Of "
+        f"{format_count(overall.n, 'evaluated photo')}, whatever their status in the archive, the "
+        f"system “{system}” puts it first for {format_rate(overall)}."
+    )
+    return Section(_TITLE, introduction, exhibits, cautions)
+
+
+def _systems_exhibit(results: pd.DataFrame) -> Exhibit:
+    places = results["places"].max()
     ranks = _RANKS if pd.isna(places) else cutoffs(int(places))
     caption = "Every system in the results."
     if "R@1%" in ranks:
         caption += f" The gallery has {places:,.0f} places, so R@1% is R@{ranks['R@1%']}."
-    exhibits = [_exhibit("system", _recalls(every, "system", ranks), "Recall by system", caption)]
-
-    cautions = []
-    if first.percent < 50:
-        text = f"The first candidate is right for only {in_words(first)}: check every position."
-        cautions.append(Caution("Weak results", text))
-    for name in "year", "lifeline", "hazard":
-        if photos[name].isin([UNLABELLED, UNDATED]).all():
-            text = f"No evaluated photo has a {name}: add that column, or the archive's id."
-            cautions.append(Caution("Missing labels", text))
-            continue
-        groups = _recalls(photos, name, _RANKS)
-        title = f"Recall by {name}: {label(system, 20)}"
-        caption = f"Groups differ in more than their {name}, so a gap does not show its cause."
-        exhibits.append(_exhibit(name, groups, title, caption))
-        cautions += _weak(groups, first, name) + _thin(sizes(photos[name]), name)
-    lead = (
-        "R@K is the share of photos whose right place is among the first K candidates. Of "
-        f"{counted(first.n, 'evaluated photo')}, whatever their status in the archive, the system "
-        f"“{system}” puts it first for {in_words(first)}."
-    )
-    return Section(_TITLE, lead, exhibits, cautions)
+    return _exhibit("system", _recalls(results, "system", ranks), "Recall by system", caption)
 
 
-def _recalls(photos: pd.DataFrame, name: str, ranks: dict[str, int]) -> Groups:
+def _recalls(photos: pd.DataFrame, column: str, ranks: dict[str, int]) -> Recalls:
+    """Group the photos by `column`, and measure each group's recall at each of `ranks`."""
     return {
-        str(group): {recall: Rate.of(rows["rank"] <= rank) for recall, rank in ranks.items()}
-        for group, rows in photos.groupby(name, observed=True, sort=name != "system")
+        str(group): {name: Rate.of(rows["rank"] <= rank) for name, rank in ranks.items()}
+        for group, rows in photos.groupby(column, observed=True, sort=column != "system")
     }
 
 
-def _weak(groups: Groups, overall: Rate, name: str) -> list[Caution]:
-    """The groups whose whole interval lies below that of the other photos."""
-    found = []
-    for group, recalls in groups.items():
-        own = recalls["R@1"]
+def _weak_group_cautions(recalls: Recalls, overall: Rate, label: str) -> list[Caution]:
+    """Name each group whose R@1 interval lies wholly below that of the other photos."""
+    cautions = []
+    for group, rates in recalls.items():
+        own = rates["R@1"]
         rest = Rate(overall.hits - own.hits, overall.n - own.n)
         if own.interval[1] < rest.interval[0]:
             text = (
-                f"{group} ({name}): R@1 is {in_words(own)}, against {in_words(rest)} for the rest."
+                f"{group} ({label}): R@1 is {format_rate(own)}, against {format_rate(rest)} for "
+                "the rest."
             )
-            found.append(Caution("Weak results", text))
-    return found
+            cautions.append(Caution(WEAK_RESULTS, text))
+    return cautions
 
 
-def _thin(counts: "pd.Series[int]", name: str) -> list[Caution]:
-    thin = counts[counts.between(1, THIN - 1)]
-    text = f"Fewer than {THIN} evaluated photos by {name}: {with_sizes(thin)}."
-    return [Caution("Too few to judge", text)] if len(thin) else []
-
-
-def _exhibit(name: str, groups: Groups, title: str, caption: str) -> Exhibit:
+def _exhibit(column: str, recalls: Recalls, title: str, caption: str) -> Exhibit:
     numbers = pd.DataFrame(
-        {name: group, "recall": recall} | rate_columns(rate)
-        for group, recalls in groups.items()
-        for recall, rate in recalls.items()
+        {column: group, "recall": name} | rate_columns(rate)
+        for group, rates in recalls.items()
+        for name, rate in rates.items()
     )
     rows = pd.DataFrame(
-        {name: group, "photos": marked(recalls["R@1"].n)}
-        | {f"{recall}, %": str(rate) for recall, rate in recalls.items()}
-        for group, recalls in groups.items()
+        {column: group, "photos": format_size(rates["R@1"].n)}
+        | {f"{name}, %": str(rate) for name, rate in rates.items()}
+        for group, rates in recalls.items()
     )
-    draw = None if name == "system" else partial(_curves if name == "year" else _dots, groups)
-    height = 3.6 if name == "year" else 0.9 + 0.4 * len(groups)
+    if column == "year":
+        draw, height = partial(_draw_curves, recalls), 3.6
+    else:
+        draw, height = partial(_draw_dots, recalls), 0.9 + 0.4 * len(recalls)
     return Exhibit(
-        f"recall-by-{name}", title, caption, numbers, rows, draw, height, of_records=False
+        f"recall-by-{column}",
+        title,
+        caption,
+        numbers,
+        rows,
+        None if column == "system" else draw,
+        height,
+        counts_records=False,
     )
 
 
-def _curves(groups: Groups, figure: Figure) -> None:
+def _draw_curves(recalls: Recalls, figure: Figure) -> None:
+    """Draw the years from left to right, with a line through those that have a date."""
     axes = figure.subplots()
-    for shift, (recall, (colour, marker)) in zip((-0.12, 0, 0.12), _LOOKS.items(), strict=True):
-        rates = {at + shift: recalls[recall] for at, recalls in enumerate(groups.values())}
-        dated = list(rates)[: len(groups) - (UNDATED in groups)]
-        axes.plot(dated, [rates[x].percent for x in dated], color=colour, alpha=0.35, linewidth=1)
-        for x, rate in rates.items():
-            plot_rate(axes, x, rate, colour, marker, upright=True)
-    name_columns(axes, [f"{year}\n{marked(recalls['R@1'].n)}" for year, recalls in groups.items()])
+    dated = len(recalls.keys() - {UNDATED})
+    for shift, (name, (colour, marker)) in zip((-0.12, 0, 0.12), _STYLES.items(), strict=True):
+        xs = [index + shift for index in range(len(recalls))]
+        rates = [by_name[name] for by_name in recalls.values()]
+        percents = [rate.percent for rate in rates]
+        axes.plot(xs[:dated], percents[:dated], color=colour, alpha=0.35, linewidth=1)
+        for x, rate in zip(xs, rates, strict=True):
+            plot_rate(axes, x, rate, colour, marker, vertical=True)
+    labels = [f"{year}\n{format_size(by_name['R@1'].n)}" for year, by_name in recalls.items()]
+    set_column_labels(axes, labels)
     axes.set(ylim=(-3, 103), xlabel="Year, and its number of photos", ylabel="Percent of photos")
     axes.grid(axis="y")
-    _key(axes, groups)
+    _add_legend(axes, recalls)
 
 
-def _dots(groups: Groups, figure: Figure) -> None:
+def _draw_dots(recalls: Recalls, figure: Figure) -> None:
+    """Draw the groups from top to bottom, on alternating stripes."""
     axes = figure.subplots()
-    for at, recalls in enumerate(groups.values()):
-        if at % 2 == 0:
-            axes.axhspan(at - 0.5, at + 0.5, color=FAINT, alpha=0.4, linewidth=0)
-        for shift, (recall, look) in zip((-0.26, 0, 0.26), _LOOKS.items(), strict=True):
-            plot_rate(axes, at + shift, recalls[recall], *look)
-    names = [f"{group} (n = {marked(recalls['R@1'].n)})" for group, recalls in groups.items()]
-    axes.set_yticks(range(len(names)), names)
-    axes.set(xlim=(-2, 102), ylim=(len(names) - 0.5, -0.5), xlabel="Percent of photos")
+    for y, rates in enumerate(recalls.values()):
+        if y % 2 == 0:
+            axes.axhspan(y - 0.5, y + 0.5, color=FAINT, alpha=0.4, linewidth=0)
+        for shift, (name, (colour, marker)) in zip((-0.26, 0, 0.26), _STYLES.items(), strict=True):
+            plot_rate(axes, y + shift, rates[name], colour, marker)
+    labels = [f"{group} (n = {format_size(rates['R@1'].n)})" for group, rates in recalls.items()]
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(xlim=(-2, 102), ylim=(len(labels) - 0.5, -0.5), xlabel="Percent of photos")
     axes.grid(axis="x")
-    _key(axes, groups)
+    _add_legend(axes, recalls)
 
 
-def _key(axes: Axes, groups: Groups) -> None:
-    keys = [Line2D([], [], color=c, marker=m, label=name) for name, (c, m) in _LOOKS.items()]
-    if any(recalls["R@1"].n < THIN for recalls in groups.values()):
-        keys.append(Line2D([], [], color="grey", marker="o", mfc="white", ls=":", label="thin†"))
-    axes.legend(handles=keys, ncols=len(keys), loc="lower left", bbox_to_anchor=(0, 1))
+def _add_legend(axes: Axes, recalls: Recalls) -> None:
+    handles = [
+        Line2D([], [], color=colour, marker=marker, label=name)
+        for name, (colour, marker) in _STYLES.items()
+    ]
+    if any(rates["R@1"].n < SMALL_GROUP for rates in recalls.values()):
+        handles.append(small_group_handle())
+    axes.legend(handles=handles, ncols=len(handles), loc="lower left", bbox_to_anchor=(0, 1))

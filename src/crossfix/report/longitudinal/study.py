@@ -1,7 +1,8 @@
-"""What the sections report on: the chosen records, their regions, any results and scores."""
+"""The data behind a report: the selected records, their regions, and any results and scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 from geopandas import GeoDataFrame
@@ -11,8 +12,10 @@ from crossfix.evaluation.scores import Scores
 from crossfix.geo.regions import join, us_states
 from crossfix.reasoning.indicators import Indicator
 
-SYNTHETIC = "synthetic-"  # begins the id of a made-up record
-UNLABELLED, UNDATED = "Unlabelled", "No date"
+SYNTHETIC = "synthetic-"  # The id of a synthetic record begins with this.
+UNLABELLED = "Unlabelled"
+UNDATED = "No date"
+# Each label has a vocabulary, and a function that finds a cell's name in it.
 LABELS = {
     "hazard": (fema.HAZARDS, fema.hazard),
     "lifeline": ((*fema.LIFELINES, fema.OTHER_LIFELINE), fema.lifeline),
@@ -20,107 +23,128 @@ LABELS = {
     "damage": (fema.DAMAGE, fema.damage),
 }
 
-_MOST_YEARS = 30  # over a longer span, the years without records are not shown
-_MARGIN = 0.5  # degrees
+_MAX_YEAR_SPAN = 30  # Over a longer span, the years without records are not shown.
+_STATE_MARGIN = 0.5  # degrees around a state's bounding box
 
 
 @dataclass(frozen=True)
-class Recalls:
-    """The photos of `evaluate`, a row for each system, and the system to break down."""
+class EvaluatedPhotos:
+    """The results of `evaluate`, with a row for each photo and system."""
 
     photos: pd.DataFrame
-    system: str
+    system: str  # the one whose recall is broken down
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """Indicator scores, the reference's first, and the year and lifeline of its photos by id."""
+    """The indicator scores of one or more raters."""
 
-    raters: Sequence[Scores]
+    raters: Sequence[Scores]  # The first is the reference.
     indicators: Sequence[Indicator]
-    labels: pd.DataFrame
+    labels: pd.DataFrame  # the year and lifeline of each of the reference's photos, by id
     synthetic: bool
 
 
 @dataclass(frozen=True)
 class Study:
-    """`records` has ordered categories for the year and the labels, and no free text but tags."""
+    """Everything that the sections report on.
+
+    In `records`, the year and the labels are ordered categories, and only `tags` is free text.
+    """
 
     records: pd.DataFrame
     regions: GeoDataFrame
     united_states: bool
-    results: Recalls | None = None
+    results: EvaluatedPhotos | None = None
     ratings: Ratings | None = None
 
     @classmethod
-    def of(
+    def from_records(
         cls,
-        chosen: pd.DataFrame,
+        records: pd.DataFrame,
         regions: GeoDataFrame | None,
-        results: Recalls | None,
+        results: EvaluatedPhotos | None,
         ratings: Ratings | None,
     ) -> "Study":
+        """Place an archive's records in `regions`, or else in the United States."""
         if regions is None:
-            outlines, codes = us_states(), _known_states(chosen)
+            outlines, codes = us_states(), _state_codes(records)
         else:
-            outlines = regions if regions["code"].is_unique else _merged(regions)
-            codes = join(chosen["lat"], chosen["lon"], outlines)["code"].set_axis(chosen.index)
-        columns = {name: labelled(chosen[name], name) for name in LABELS}
-        columns |= {"year": yearly(chosen["year"]), "region": codes, "tags": chosen["tags"]}
+            outlines = regions if regions["code"].is_unique else _dissolve(regions)
+            codes = _region_codes(records, outlines)
+        columns = {label: label_categories(records[label], label) for label in LABELS}
+        columns["year"] = year_categories(records["year"])
+        columns |= {"region": codes, "tags": records["tags"]}
         return cls(pd.DataFrame(columns), outlines, regions is None, results, ratings)
 
 
-def choose(archive: pd.DataFrame, *, everything: bool) -> tuple[pd.DataFrame, dict[str, int]]:
-    """The records to report on, and how many were left out for each reason, each once."""
+def select_records(
+    archive: pd.DataFrame, *, everything: bool
+) -> tuple[pd.DataFrame, dict[str, int]]:
+    """Return the records to report on, and how many were left out for each reason.
+
+    A record that is left out counts under one reason only.
+    """
     if everything:
         return archive, {}
     status = archive["status"].str.lower()
-    approved, repeated = status.eq("approved"), archive["duplicate_of"].ne("")
-    reasons = {
-        "duplicates": repeated,
-        "rejected": ~repeated & status.eq("rejected"),
-        "not yet vetted": ~repeated & ~approved & status.ne("rejected"),
+    is_approved, is_rejected = status.eq("approved"), status.eq("rejected")
+    is_original = archive["duplicate_of"].eq("")
+    left_out = {
+        "duplicates": ~is_original,
+        "rejected": is_original & is_rejected,
+        "not yet vetted": is_original & ~is_approved & ~is_rejected,
     }
-    return archive[approved & ~repeated], {why: int(rows.sum()) for why, rows in reasons.items()}
+    counts = {reason: int(rows.sum()) for reason, rows in left_out.items()}
+    return archive[is_approved & is_original], counts
 
 
-def labelled(cells: "pd.Series[str]", name: str) -> "pd.Series[str]":
-    """Proper names. What is outside the vocabulary is unlabelled, so it is never published."""
-    names, read = LABELS[name]
-    return _categories(cells, lambda cell: read(cell) or UNLABELLED, [*names, UNLABELLED])
+def label_categories(cells: "pd.Series[str]", label: str) -> "pd.Series[str]":
+    """Turn cells into the categories of a label's vocabulary.
+
+    Any other text becomes `UNLABELLED`, so that free text is never published.
+    """
+    vocabulary, find_name = LABELS[label]
+    names = cells.map({cell: find_name(cell) or UNLABELLED for cell in cells.unique()})
+    return _ordered(names, [*vocabulary, UNLABELLED])
 
 
-def yearly(years: "pd.Series[int]") -> "pd.Series[str]":
-    """Years as text, with the empty ones between them as categories too."""
+def year_categories(years: "pd.Series[int]") -> "pd.Series[str]":
+    """Turn years into text categories, which include the years between that have no record."""
     known = sorted(years.dropna().unique())
-    if known and known[-1] - known[0] < _MOST_YEARS:
+    if known and known[-1] - known[0] < _MAX_YEAR_SPAN:
         known = list(range(known[0], known[-1] + 1))
-    names = [str(year) for year in known] + [UNDATED] * bool(years.isna().any())
-    return _categories(years.astype("string").fillna(UNDATED), str, names)
+    categories = [str(year) for year in known]
+    if years.isna().any():
+        categories.append(UNDATED)
+    return _ordered(years.astype("string").fillna(UNDATED), categories)
 
 
-def sizes(column: "pd.Series[str]") -> "pd.Series[int]":
-    """The count of each category, in their order."""
+def category_sizes(column: "pd.Series[str]") -> "pd.Series[int]":
+    """Count the rows in each category, in the categories' order."""
     counts = column.value_counts(sort=False)
     return counts.set_axis(counts.index.astype(str))
 
 
-def _categories(
-    cells: "pd.Series[str]", read: Callable[[str], str], order: Sequence[str]
-) -> "pd.Series[str]":
-    proper = {cell: read(cell) for cell in cells.unique()}
-    return cells.map(proper).astype(pd.CategoricalDtype(list(order), ordered=True))
+def _ordered(names: "pd.Series[Any]", categories: list[str]) -> "pd.Series[Any]":
+    return names.astype(pd.CategoricalDtype(categories, ordered=True))
 
 
-def _known_states(records: pd.DataFrame) -> "pd.Series[str]":
-    """The archive's code where it fits the position, which else decides: Perth is in a WA too."""
+def _region_codes(records: pd.DataFrame, regions: GeoDataFrame) -> "pd.Series[str]":
+    return join(records["lat"], records["lon"], regions)["code"].set_axis(records.index)
+
+
+def _state_codes(records: pd.DataFrame) -> "pd.Series[str]":
+    """Use the archive's state where it fits the position, and otherwise look the position up.
+
+    The code alone is not enough: a record from Perth says WA too.
+    """
     box = us_states().set_index("code").bounds.reindex(records["state"]).set_axis(records.index)
-    within = records["lon"].between(box["minx"] - _MARGIN, box["maxx"] + _MARGIN)
-    within &= records["lat"].between(box["miny"] - _MARGIN, box["maxy"] + _MARGIN)
-    others = records[~within]
-    found = join(others["lat"], others["lon"], us_states())["code"].set_axis(others.index)
-    return records["state"].where(within, found)
+    fits = records["lon"].between(box["minx"] - _STATE_MARGIN, box["maxx"] + _STATE_MARGIN)
+    fits &= records["lat"].between(box["miny"] - _STATE_MARGIN, box["maxy"] + _STATE_MARGIN)
+    return records["state"].where(fits, _region_codes(records[~fits], us_states()))
 
 
-def _merged(regions: GeoDataFrame) -> GeoDataFrame:
+def _dissolve(regions: GeoDataFrame) -> GeoDataFrame:
+    """Merge the shapes that share a code."""
     return regions.set_geometry(regions.make_valid()).dissolve("code").reset_index()

@@ -6,8 +6,9 @@ import pandas as pd
 import pytest
 
 from crossfix.archive.store import COLUMNS, read_archive, write_archive
-from crossfix.report.longitudinal import evidence, page
-from crossfix.report.longitudinal.raters import read_ratings
+from crossfix.reasoning.indicators import load_indicators
+from crossfix.report.longitudinal import indicator_scores, page
+from crossfix.report.longitudinal.inputs import read_ratings
 from crossfix.report.longitudinal.study import Study
 
 NAME = r"<b>$\frac$ roofs"
@@ -36,8 +37,10 @@ def folder(tmp_path_factory):
 
 def section_of(folder, *names):
     archive = read_archive(folder / "archive.csv")
-    ratings = read_ratings([folder / name for name in names], archive, folder / "asked.csv")
-    return evidence.section(Study(archive, None, True, None, ratings))
+    ratings = read_ratings(
+        [folder / name for name in names], archive, load_indicators(folder / "asked.csv")
+    )
+    return indicator_scores.section(Study(archive, None, True, None, ratings))
 
 
 def test_agreement_is_broken_down_with_its_cautions(folder):
@@ -61,14 +64,16 @@ def test_one_file_gives_the_mean_scores(folder):
     section = section_of(folder, "reference.csv")
     (exhibit,) = section.exhibits
     assert exhibit.numbers["score"].tolist() == [1, 0, 1, 0, 0.8, 0]
-    assert section.cautions[0].text.startswith("No scored photo has a lifeline")
+    assert any("No scored photo has a lifeline" in caution.text for caution in section.cautions)
 
 
 def test_the_command_draws_several_files_after_one_flag(folder, run, monkeypatch):
     def two_figures(study):
-        whole = evidence.section(study)
+        whole = indicator_scores.section(study)
         wanted = "agreement-by-year", "indicator-kappa-by-year"
-        return replace(whole, exhibits=[one for one in whole.exhibits if one.name in wanted])
+        return replace(
+            whole, exhibits=[exhibit for exhibit in whole.exhibits if exhibit.name in wanted]
+        )
 
     monkeypatch.setattr(page, "SECTIONS", [two_figures])  # drawing is slow
     monkeypatch.chdir(folder)
