@@ -1,4 +1,4 @@
-"""The one HTTP client. It retries what may pass, and keeps a token to the server it is for."""
+"""The one HTTP client. It retries passing failures, and sends a token only to its own server."""
 
 import logging
 import threading
@@ -22,14 +22,15 @@ Check = Callable[[httpx.Response], None]
 
 logging.getLogger("stamina").addHandler(logging.NullHandler())
 
-# These log whole addresses and headers, keys and all. Other code's requests are still logged.
-_asking = ContextVar("asking", default=False)
+# These loggers write whole addresses and headers, which can hold keys. They are silenced during
+# this client's requests only.
+_in_request = ContextVar("in_request", default=False)
 for _logger in "httpx", "httpcore.http11", "httpcore.proxy":
-    logging.getLogger(_logger).addFilter(lambda _: not _asking.get())
+    logging.getLogger(_logger).addFilter(lambda _: not _in_request.get())
 
 
 class Busy(ServiceError):
-    """A failure that another attempt may not meet. `wait` is the seconds the server asked for."""
+    """A failure that may pass. `wait` is the number of seconds that the server asked for."""
 
     def __init__(self, message: str, wait: float | None = None) -> None:
         super().__init__(message)
@@ -37,7 +38,7 @@ class Busy(ServiceError):
 
 
 class Refused(ServiceError):
-    """A reply whose status says that asking again is of no use."""
+    """A reply whose status says that trying again will not help."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -49,10 +50,16 @@ class Oversized(ServiceError):
 
 
 class Client:
-    """`token` goes in `header`, to the server of `base` and to no other, even on a redirect.
+    """An HTTP client for one service, which threads can share.
 
-    `name` stands for every address in messages, for when a path may hold a key. Threads can share
-    a client, and then share its `per_second` requests.
+    Args:
+        base: The service's address.
+        token: Sent in `header` after `scheme`, to the server of `base` alone, even on a redirect.
+        timeout: Seconds to wait for the server at each step of an attempt.
+        attempts: How often a request is tried while it fails with `Busy`.
+        name: Stands for every address in messages, for when a path may hold a key.
+        per_second: The most requests a second, for all threads together.
+        max_bytes: The longest reply that is accepted.
     """
 
     def __init__(
@@ -69,7 +76,8 @@ class Client:
         max_bytes: int = MAX_BYTES,
     ) -> None:
         self._name, self._max_bytes = name, max_bytes
-        self._pause, self._turn, self._queue = 1 / per_second, 0.0, threading.Lock()
+        self._interval, self._next_request = 1 / per_second, 0.0
+        self._rate_lock = threading.Lock()
         self._home, self._token, self._attempts = address(base), token.strip(), attempts
         self._header, self._scheme = header, scheme
         if not (self._token.isascii() and self._token.isprintable()):
@@ -100,14 +108,20 @@ class Client:
         headers: Mapping[str, str] | None = None,
         check: Check | None = None,
     ) -> httpx.Response:
-        """GET, or POST `json`. `check` sees each reply first, and may raise `Busy` for a retry."""
+        """Send a GET request, or a POST request if there is `json`.
+
+        `check` sees each reply first, and may raise `Busy` to have it tried again.
+
+        Raises:
+            ServiceError: The request failed, or its reply is an error or too long.
+        """
         retrying = stamina.retry(
             on=_backoff, attempts=self._attempts, timeout=None, wait_initial=0.5, wait_max=20
         )
 
         def attempt() -> httpx.Response:
-            self._wait_for_turn()
-            asking = _asking.set(True)
+            self._throttle()
+            context = _in_request.set(True)
             try:
                 return self._attempt(url, check, params=params, json=json, headers=headers)
             except ServiceError as error:
@@ -115,14 +129,14 @@ class Client:
                     error.args = (str(error).replace(self._token, "…"),)
                 raise error from None
             finally:
-                _asking.reset(asking)
+                _in_request.reset(context)
 
         return retrying(attempt)()
 
-    def _wait_for_turn(self) -> None:
-        with self._queue:
-            wait = max(self._turn - monotonic(), 0)
-            self._turn = monotonic() + wait + self._pause
+    def _throttle(self) -> None:
+        with self._rate_lock:
+            wait = max(self._next_request - monotonic(), 0)
+            self._next_request = monotonic() + wait + self._interval
         sleep(wait)
 
     def _attempt(self, url: str, check: Check | None, **parts: Any) -> httpx.Response:
@@ -135,8 +149,8 @@ class Client:
                     if len(body) > self._max_bytes:
                         raise Oversized(f"{name} sends too much: ask for less at a time.")
         except httpx.HTTPError as error:
-            kind = Busy if isinstance(error, httpx.TransportError) else ServiceError
-            raise kind(
+            error_type = Busy if isinstance(error, httpx.TransportError) else ServiceError
+            raise error_type(
                 f"{name} cannot be reached ({type(error).__name__}): "
                 "check the address and the connection."
             ) from None
@@ -154,6 +168,7 @@ class Client:
         return reply
 
     def _sign(self, request: httpx.Request) -> None:
+        """Add the token to a request for its own server, and remove it from any other."""
         if self._token and same_server(request.url, self._home):
             request.headers[self._header] = f"{self._scheme} {self._token}"
         elif self._token:
@@ -161,6 +176,7 @@ class Client:
 
 
 def address(url: str) -> httpx.URL:
+    """Parse an http or https address, or raise ServiceError."""
     with suppress(httpx.InvalidURL):
         parsed = httpx.URL(url)
         if parsed.scheme in ("http", "https") and parsed.host:
@@ -168,8 +184,9 @@ def address(url: str) -> httpx.URL:
     raise ServiceError("That is not a web address: give one such as https://example.org/path.")
 
 
-def same_server(one: httpx.URL, other: httpx.URL) -> bool:
-    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+def same_server(first: httpx.URL, second: httpx.URL) -> bool:
+    """Whether two addresses have the same scheme, host and port."""
+    return (first.scheme, first.host, first.port) == (second.scheme, second.host, second.port)
 
 
 def shown(url: str) -> str:
@@ -183,18 +200,21 @@ def origin(url: str) -> str:
 
 
 def is_local(host: str) -> bool:
+    """Whether a host is this computer."""
     with suppress(ValueError):
         return ip_address(host).is_loopback
     return host == "localhost"
 
 
 def _backoff(error: BaseException) -> bool | float:
+    """Tell stamina whether to retry, or how many seconds to wait first."""
     if not isinstance(error, Busy):
         return False
     return True if error.wait is None else min(max(error.wait, 0.01), MAX_WAIT)
 
 
 def _retry_after(reply: httpx.Response) -> float | None:
+    """The seconds that a Retry-After header asks for, as a number or as a date."""
     value = reply.headers.get("Retry-After", "")
     if value.isdecimal():
         return float(value)

@@ -19,7 +19,7 @@ from crossfix.errors import CrossfixError, ImageError
 from crossfix.geo import Position
 from crossfix.geo.area import Area
 from crossfix.sources import choose
-from crossfix.sources.wanted import Wanted
+from crossfix.sources.picture import ImageryFilter
 
 from .scenery import HERE, RGBA, ground, moved, pixels, scene, write
 
@@ -27,7 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreference
 
 
 def aerial_pictures(source, places, **wanted):
-    return choose.aerial_pictures(source, places, Wanted(**wanted))
+    return choose.aerial_pictures(source, places, ImageryFilter(**wanted))
 
 
 def tile_at(source, place=HERE):

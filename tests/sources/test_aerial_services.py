@@ -13,8 +13,7 @@ from crossfix.geo.area import Area
 from crossfix.sources import cogs, downloads
 from crossfix.sources.choose import aerial_pictures
 from crossfix.sources.names import source_name
-from crossfix.sources.picture import Gap
-from crossfix.sources.wanted import Wanted
+from crossfix.sources.picture import Gap, ImageryFilter
 
 from .fakes import Scene, encoded, noise, painted
 from .scenery import HERE, RGBA, ground, moved, pixels, scene, write
@@ -23,7 +22,7 @@ TILED = {"tiled": True, "blockxsize": 64, "blockysize": 64}
 
 
 def cut(source, places=(HERE,), **wanted):
-    return aerial_pictures(source, places, Wanted(**wanted))
+    return aerial_pictures(source, places, ImageryFilter(**wanted))
 
 
 def error_of(tile):

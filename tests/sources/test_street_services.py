@@ -15,10 +15,9 @@ from crossfix.geo.area import Area
 from crossfix.http import Refused
 from crossfix.sources import listing, mapillary, panoramax
 from crossfix.sources.choose import street_pictures
-from crossfix.sources.downloads import followed
-from crossfix.sources.picture import Gap
-from crossfix.sources.thinning import Shot, thinned
-from crossfix.sources.wanted import Wanted
+from crossfix.sources.downloads import checked_link
+from crossfix.sources.listing import ImageRecord, thin_out
+from crossfix.sources.picture import Gap, ImageryFilter
 
 from .fakes import TOKEN, Photo, mapillary_error, noise
 from .scenery import HERE, moved
@@ -34,7 +33,7 @@ def photo(east, north=0, **details):
 
 def listed(source="mapillary", area=AREA, **wanted):
     """The pictures by their number."""
-    pictures = street_pictures(source, Wanted(area=area, **wanted))
+    pictures = street_pictures(source, ImageryFilter(area=area, **wanted))
     assert len({one.download for one in pictures}) == len(pictures)
     return {int(one.download.split()[-1]): one for one in pictures}
 
@@ -111,7 +110,7 @@ def test_before_and_spacing(services, source):
     )
 )
 def test_each_dropped_image_has_a_stand_in_and_no_kept_one_has(rows):
-    shots = [Shot(str(number), 0, *row) for number, row in enumerate(rows)]
+    shots = [ImageRecord(str(number), 0, *row) for number, row in enumerate(rows)]
 
     def stands_in(one, other, reach):
         known = None not in (one.heading, other.heading)
@@ -119,8 +118,8 @@ def test_each_dropped_image_has_a_stand_in_and_no_kept_one_has(rows):
         near = distance(0, one.lon, 0, other.lon) < reach
         return near and (one.panorama or alike or one.heading == other.heading)
 
-    kept = thinned(shots, 10)
-    assert kept == thinned(shots[::-1], 10)
+    kept = thin_out(shots, 10)
+    assert kept == thin_out(shots[::-1], 10)
     assert all(any(stands_in(one, shot, 10) for one in kept) for shot in shots)
     assert not any(stands_in(*pair, 9.8) for pair in itertools.combinations(kept, 2))
 
@@ -203,7 +202,7 @@ def test_a_panoramax_instance_by_its_address(services):
     services.photos = [photo(0)]
     assert listed(f"{services.url}/api/")[0].read() == noise(0)
     with pytest.raises(ServiceError, match="not followed"):
-        followed(services.url, "https://panoramax.invalid")
+        checked_link(services.url, "https://panoramax.invalid")
 
 
 def test_mistakes_and_limits(services, tmp_path, monkeypatch):
@@ -229,7 +228,7 @@ def test_pictures_on_disk_are_filtered_and_thinned_only_if_asked(tmp_path, caplo
     (table := tmp_path / "street.csv").write_text("\n".join(["image,lat,lon,date", *lines]))
 
     def names(source=table, **wanted):
-        return [one.source for one in street_pictures(source, Wanted(**wanted))]
+        return [one.source for one in street_pictures(source, ImageryFilter(**wanted))]
 
     assert len(names()) == 5
     assert names(area=AREA, before=date(2022, 1, 1), spacing=10) == ["2.jpg", "99.jpg"]
@@ -238,6 +237,6 @@ def test_pictures_on_disk_are_filtered_and_thinned_only_if_asked(tmp_path, caplo
     exif = Image.Exif()
     exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = "2023:03:01 10:00:00"
     Image.new("RGB", (40, 40)).save(tmp_path / "60.0, 11.9.jpg", exif=exif)
-    assert street_pictures(tmp_path, Wanted())[0].date == "2023-03-01"
+    assert street_pictures(tmp_path, ImageryFilter())[0].date == "2023-03-01"
     with pytest.raises(CrossfixError, match="no picture from before 2023-03-01"):
         names(tmp_path, before=date(2023, 3, 1))

@@ -1,4 +1,4 @@
-"""From what a user asks for to the pictures that a build takes in."""
+"""Turn the options of a build into the list of pictures that it will add."""
 
 import re
 from datetime import date
@@ -17,7 +17,10 @@ LISTING = ".listing"  # where a gallery's folder keeps what a stopped listing ha
 
 
 class Imagery(TypedDict, total=False):
-    """The options of `gallery build` that choose its pictures. Distances are metres, or text."""
+    """The options of `gallery build` that choose its pictures.
+
+    A distance is a number of metres, or text such as "50m".
+    """
 
     street: str | Path | None
     aerial: str | Path | None
@@ -29,32 +32,39 @@ class Imagery(TypedDict, total=False):
     licence: str
 
 
-def plan_for(asked: Imagery, store: "Store | None", scratch: Path | None = None) -> "Plan":
+def plan_for(options: Imagery, store: "Store | None", scratch: Path | None = None) -> "Plan":
+    """List the street images and aerial tiles that the options choose.
+
+    Tiles are also cut at the street images that are in `store` already. A listing saves its
+    progress in the folder `scratch`, so that it can resume.
+    """
     from crossfix.gallery.plan import Plan
     from crossfix.geo.area import Area
     from crossfix.sources.choose import aerial_pictures, street_pictures
-    from crossfix.sources.wanted import Wanted
+    from crossfix.sources.picture import ImageryFilter
 
-    if unknown := asked.keys() - Imagery.__optional_keys__:
+    if unknown := options.keys() - Imagery.__optional_keys__:
         raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
-    street, aerial, area = asked.get("street"), asked.get("aerial"), asked.get("area")
+    street, aerial, area = options.get("street"), options.get("aerial"), options.get("area")
     if not street and not aerial:
         raise GalleryError("There is no imagery to build from: give --street, --aerial or both.")
-    before, spacing = asked.get("before"), asked.get("spacing")
-    wanted = Wanted(
+    before, spacing = options.get("before"), options.get("spacing")
+    filters = ImageryFilter(
         area=None if area is None else Area.parse(area),
         before=None if before is None else _day(before),
         spacing=None if spacing is None else _spacing(str(spacing)),
-        ground_size=parse_distance(str(asked.get("ground_size", 100))),
-        credit=asked.get("credit", ""),
-        licence=asked.get("licence", ""),
+        ground_size=parse_distance(str(options.get("ground_size", 100))),
+        credit=options.get("credit", ""),
+        licence=options.get("licence", ""),
         scratch=scratch,
     )
-    images = street_pictures(street, wanted) if street else []
-    places = [one.position for one in images]
+    images = street_pictures(street, filters) if street else []
+    places = [image.position for image in images]
     if store and aerial:
-        places += [one.position for one in store.references() if one.kind == "street"]
-    tiles = aerial_pictures(aerial, places, wanted) if aerial else []
+        places += [
+            reference.position for reference in store.references() if reference.kind == "street"
+        ]
+    tiles = aerial_pictures(aerial, places, filters) if aerial else []
     if not images and not tiles:
         raise GalleryError("No imagery was found: try another source, area or date.")
     return Plan.of(images, tiles, store)

@@ -13,7 +13,7 @@ from crossfix.files import together
 from crossfix.geo import Position, parse_distance
 from crossfix.sources.names import lasting_name
 from crossfix.sources.nearby import AerialNearby, Spot, StreetNearby
-from crossfix.sources.wanted import Wanted
+from crossfix.sources.picture import ImageryFilter
 from crossfix.tables import write_table
 from crossfix.work import each, in_threads, progress
 
@@ -54,14 +54,16 @@ def make_triplets(
         raise ArchiveError("There is no imagery to pair with: give --street, --aerial or both.")
     if (reach := parse_distance(str(within))) > MAX_WITHIN:
         raise PositionError(f"{reach:g} m away is another place: give up to {MAX_WITHIN:g} m.")
-    wanted = Wanted(ground_size=parse_distance(str(ground_size)), credit=credit, licence=licence)
+    filters = ImageryFilter(
+        ground_size=parse_distance(str(ground_size)), credit=credit, licence=licence
+    )
     records, folder = read_archive(archive), Folder(Path(output))
     sources: dict[str, tuple[StreetNearby | AerialNearby, str]] = {}
     if street:
         sources["street"] = StreetNearby(street, reach), f"{lasting_name(street)} {reach}"
     if aerial:
-        question = f"{lasting_name(aerial)} {wanted.ground_size} {credit} {licence}"
-        sources["aerial"] = AerialNearby(aerial, wanted), question
+        question = f"{lasting_name(aerial)} {filters.ground_size} {credit} {licence}"
+        sources["aerial"] = AerialNearby(aerial, filters), question
     folder.claim()
 
     reasons = reasons_to_leave_out(records).to_frame("photo")

@@ -1,1 +1,1 @@
-"""Pictures: reading them, and what their pixels and tags say."""
+"""Read pictures and videos, and interpret their pixels and tags."""

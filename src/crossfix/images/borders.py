@@ -14,14 +14,14 @@ _PROBE = 400  # larger pictures are sampled down to about this many lines
 _SAMPLES = 128  # pixels looked at along each line
 _NOISE = 12  # grey levels by which JPEG disturbs a flat colour
 _FLAT = 0.97  # share of a blank line that has the band's colour
-_TEXT_GROUND = 0.2  # share of a line of text that still has it
+_TEXT_BACKGROUND = 0.2  # share of a line of text that still has it
 _PICTURE = 0.5  # share of the picture's first line that must differ from the band
 _BLUR = 3  # lines over which resizing and JPEG smear an edge
 _MIN_KEPT = 0.2  # share of each side that must remain
 
 
 def content_box(image: Image.Image) -> tuple[int, int, int, int]:
-    """The (left, top, right, bottom) of the picture proper, ready for `image.crop`."""
+    """The (left, top, right, bottom) of the picture inside its borders, for `image.crop`."""
     step = max(1, max(image.size) // _PROBE)
     size = (max(1, image.width // step), max(1, image.height // step))
     probe = image.resize(size, Image.Resampling.NEAREST) if step > 1 else image
@@ -49,30 +49,31 @@ def _inside(lines: _Pixels, start: int, stop: int, *, captions: bool) -> tuple[i
         first = first if first_is_clear else min(first, pair)
         last = last if last_is_clear else min(last, pair)
     elif not (alike and min(first, last) > _BLUR and abs(first - last) <= 1):
-        first, last = first * first_is_clear, last * last_is_clear
+        first = first if first_is_clear else 0
+        last = last if last_is_clear else 0
     if len(sampled) - first - last < max(1, _MIN_KEPT * len(lines)):
         return start, stop
     return start + first, stop - last
 
 
 def _band(lines: _Pixels, captions: bool) -> tuple[int, bool]:
-    """How many lines from the start have its flat colour, and whether they end in a clear edge."""
+    """Count the lines of the flat band at the start, and say whether it ends in a clear edge."""
     edge = lines[0].astype(np.int16)
     colour = np.sort(edge)[len(edge) // 2]
     if (np.abs(edge - colour) <= _NOISE).mean() < _FLAT:
         return 0, False
     difference = np.abs(lines.astype(np.int16) - colour)
-    ground = (difference <= _NOISE).mean(axis=1)
+    background = (difference <= _NOISE).mean(axis=1)
     # Ringing beside an edge or text spoils single pixels, but not the line as a whole.
-    blank = (ground >= _FLAT) | ((difference.mean(axis=1) < 7) & (difference.max(axis=1) < 48))
+    blank = (background >= _FLAT) | ((difference.mean(axis=1) < 7) & (difference.max(axis=1) < 48))
     ends = np.flatnonzero(blank[:-1] & ~blank[1:]) + 1
     if not len(ends):
         return 0, False
     # Text leaves some of the band showing in every line; the picture soon does not.
-    solid = np.convolve(ground < _TEXT_GROUND, np.ones(6), "same") >= 6
+    solid = np.convolve(background < _TEXT_BACKGROUND, np.ones(6), "same") >= 6
     limit = solid.argmax() if solid.any() else len(lines) * 0.6
     for end in ends[ends <= limit][::-1] if captions else ends[:1]:
-        differing = 1 - ground[end : end + _BLUR].min()
+        differing = 1 - background[end : end + _BLUR].min()
         next_blank = np.append(blank[end:], True).argmax()
         step = np.abs(lines[min(end + 1, len(lines) - 1)].astype(np.int16) - lines[max(end - 2, 0)])
         if (

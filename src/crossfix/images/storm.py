@@ -1,4 +1,4 @@
-"""What a disaster and social media do to an ordinary street photo.
+"""Simulate what a disaster and social media do to an ordinary street photo.
 
 Each step takes an RGB picture and draws its strength from `rng`.
 """

@@ -1,4 +1,4 @@
-"""Aerial tiles cut from GeoTIFFs on disk."""
+"""Aerial tiles cut from georeferenced rasters on disk."""
 
 import re
 from collections import defaultdict
@@ -12,19 +12,18 @@ from scipy.spatial import KDTree
 
 from crossfix.errors import ImageError
 from crossfix.geo import Position, distance, to_xyz
-from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.images.exif import parse_day
 from crossfix.images.read import find_images, has_picture_extension
-from crossfix.sources.cuts import BLANK, LEAST_VALID, jpeg, mosaic
 from crossfix.sources.local import named_position
 from crossfix.sources.picture import Picture
+from crossfix.sources.tiles import BLANK_RANGE, MIN_VALID_SHARE, mosaic, to_jpeg
 from crossfix.work import log, progress
 
 if TYPE_CHECKING:
     from crossfix.sources.rasters import Raster
 
-_PROBES = 8  # a tile is judged by so many points a side
+_PROBES = 8  # whether a tile has enough imagery is judged from this many points a side
 _RASTER_EXTENSIONS = (".tif", ".tiff", ".jp2", ".ecw", ".sid")
 _SIDECAR = re.compile(
     r"\.((tf|tiff?|jg|jpe?g|pg|png|j2|jp2|gf|bp|bl|sd)w"  # world files
@@ -64,15 +63,19 @@ def _is_raster(path: Path) -> bool:
 
 
 class LocalRasters:
+    """A `Cutter` for rasters on disk. Where they overlap, the newest is on top."""
+
     def __init__(self, paths: Sequence[Path], metres: float) -> None:
         self._rasters, self._metres = _newest_first(paths), metres
-        self.extent = [Box(one.west, one.south, one.east, one.north) for one in self._rasters]
+        self.extent = [raster.extent for raster in self._rasters]
 
     def tiles(self, centres: Floats, before: Sequence[str]) -> dict[int, Picture]:
         days, which = np.unique(before, return_inverse=True)
         groups: dict[tuple[Raster, ...], list[int]] = defaultdict(list)
         for number, limit in enumerate(days.tolist()):
-            groups[tuple(one for one in self._rasters if _is_before(one, limit))].append(number)
+            groups[tuple(raster for raster in self._rasters if _is_before(raster, limit))].append(
+                number
+            )
         tiles: dict[int, Picture] = {}
         for rasters, numbers in groups.items():
             at = np.flatnonzero(np.isin(which, numbers))
@@ -82,11 +85,12 @@ class LocalRasters:
 
 
 def _is_before(raster: "Raster", limit: str) -> bool:
-    """A bare year counts as its last day. A raster without a date always serves."""
+    """Whether a raster is from before a day. An undated one is, and a year means its last day."""
     return not (limit and raster.date) or (raster.date + "1231")[:8] < limit.replace("-", "")
 
 
 def _newest_first(paths: Sequence[Path]) -> list["Raster"]:
+    """Open the rasters, naming and skipping bad ones as long as one is good."""
     from crossfix.sources.rasters import Raster
 
     rasters = []
@@ -101,7 +105,7 @@ def _newest_first(paths: Sequence[Path]) -> list["Raster"]:
 
 
 def _tiles(rasters: Sequence["Raster"], centres: Floats, metres: float) -> dict[int, Picture]:
-    """The tile at each of the centres that has enough to see, by the centre's index."""
+    """Give a tile for each centre that has enough imagery, by the centre's index."""
     tree = KDTree(to_xyz(*centres.T))
     seen = np.zeros((len(centres), _PROBES**2), np.uint8)
     layers: dict[int, list[Raster]] = defaultdict(list)
@@ -123,7 +127,7 @@ def _tiles(rasters: Sequence["Raster"], centres: Floats, metres: float) -> dict[
             layers[index].append(raster)
 
     contrast = seen.max(axis=1) - seen.min(axis=1, where=seen > 0, initial=255)
-    usable = np.flatnonzero(((seen > 0).mean(axis=1) >= LEAST_VALID) & (contrast > BLANK))
+    usable = np.flatnonzero(((seen > 0).mean(axis=1) >= MIN_VALID_SHARE) & (contrast > BLANK_RANGE))
     used = {raster for index in usable.tolist() for raster in layers[index]}
     unused = {
         raster.path.name for stack in layers.values() for raster in stack if raster not in used
@@ -147,7 +151,7 @@ def _tiles(rasters: Sequence["Raster"], centres: Floats, metres: float) -> dict[
 def _probe(
     raster: "Raster", tree: KDTree, centres: Floats, metres: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The tiles that reach the raster, and its brightness at their points: 0 for no data."""
+    """Find the tiles that touch a raster, and its brightness at their points (0 for no data)."""
     lat, lon = (raster.south + raster.north) / 2, (raster.west + raster.east) / 2
     radius = distance(lat, lon, [raster.south, raster.north], raster.west).max() + metres
     near = np.array(tree.query_ball_point(to_xyz(lat, lon), radius), int)
@@ -161,11 +165,11 @@ def _probe(
     steps = ((np.arange(_PROBES) + 0.5) / _PROBES - 0.5) * metres
     points = np.reshape(np.meshgrid(steps, steps, 1), (3, -1))
     greys = []
-    for some in np.array_split(frames[touching], len(frames) // 10_000 + 1):
-        at = (some @ points * shape / size[:, None] + 1).clip(0, shape + 1).astype(int)
+    for batch in np.array_split(frames[touching], len(frames) // 10_000 + 1):
+        at = (batch @ points * shape / size[:, None] + 1).clip(0, shape + 1).astype(int)
         greys.append(grey[at[:, 1], at[:, 0]])
     return near[touching], np.concatenate(greys)
 
 
 def _read(rasters: Sequence["Raster"], lat: float, lon: float, metres: float) -> bytes:
-    return jpeg(mosaic(rasters, lat, lon, metres))
+    return to_jpeg(mosaic(rasters, lat, lon, metres))

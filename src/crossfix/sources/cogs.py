@@ -16,29 +16,28 @@ import numpy as np
 import rasterio
 
 from crossfix.errors import ImageError, ServiceError
-from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.http import Client, Oversized, address, origin
 from crossfix.images.exif import parse_day
-from crossfix.sources.cuts import checked, mosaic, named_day, online_tile
 from crossfix.sources.downloads import Cache, Downloads, fingerprint
 from crossfix.sources.georeference import NO_SIDECARS, Georeference, affine_georeference
-from crossfix.sources.grid import bytes_each
 from crossfix.sources.picture import Picture
 from crossfix.sources.rasters import Raster
+from crossfix.sources.tiles import bytes_per_tile, checked_jpeg, mosaic, named_day, online_tile
 
 Chunk = tuple[str, int]  # a file's name or address, and a number
 
 CHUNK = 2**18  # bytes in a request
-_LARGEST_PLAIN = 4096  # pixels a side, in a file without overviews
+_MAX_SIDE_WITHOUT_OVERVIEWS = 4096  # pixels
 _NAME = "remote.tif"
 
-# rasterio adds each opener to a table of GDAL's that has no lock. Waiting for a server frees this.
+# rasterio adds each opener to a table of GDAL's that has no lock of its own. This lock is released
+# while a thread waits for a server.
 _in_gdal = threading.Lock()
 
 
 class Ranges:
-    """Chunks of files, and the sizes that came with them."""
+    """Downloads chunks of files by range requests, and remembers each file's size."""
 
     def __init__(self, base: str, name: str) -> None:
         self._client, self._name = Client(base, name=name, max_bytes=CHUNK), name
@@ -88,7 +87,7 @@ class RemoteRaster(Raster):
             _in_gdal.release()
             try:
                 return b"" if failures else self._fetch((self._file, number))
-            except BaseException as error:  # it cannot pass through GDAL
+            except BaseException as error:  # GDAL would swallow it, so it is raised afterwards
                 failures.append(error)
                 return b""
             finally:
@@ -112,6 +111,8 @@ class RemoteRaster(Raster):
 
 
 class _Reader(io.RawIOBase):
+    """A file-like view of chunks, for GDAL."""
+
     def __init__(self, chunk: Callable[[int], bytes], size: int) -> None:
         self._chunk, self._size, self._at = chunk, size, 0
 
@@ -130,19 +131,19 @@ class _Reader(io.RawIOBase):
 
 
 class Cog:
-    """One file at the user's address. Only its header is read until a tile is."""
+    """A `Cutter` for one file at the user's address. Only its header is read at first."""
 
     def __init__(self, url: str, metres: float) -> None:
         self._url, self._metres = url, metres
         self._ranges = Ranges(url, origin(url))
         fetch = Cache(Downloads(partial(self._ranges.fetch, url=url), []))
         name = f"The file at {address(url).host}"
-        with warnings.catch_warnings(action="ignore"):  # of what Raster then refuses
-            self._raster = one = RemoteRaster(_NAME, name, fetch, self._ranges)
-        self.extent = [Box(one.west, one.south, one.east, one.north)]
-        with one.open() as file:
+        with warnings.catch_warnings(action="ignore"):  # rasterio warns of what Raster refuses
+            self._raster = RemoteRaster(_NAME, name, fetch, self._ranges)
+        self.extent = [self._raster.extent]
+        with self._raster.open() as file:
             self._block = max(file.block_shapes[0])
-            if max(file.shape) > _LARGEST_PLAIN and not file.overviews(1):
+            if max(file.shape) > _MAX_SIDE_WITHOUT_OVERVIEWS and not file.overviews(1):
                 raise ImageError(f"{name} has no overviews: download it, and give its path.")
 
     def tiles(self, centres: Floats, before: Sequence[str]) -> dict[int, Picture]:
@@ -159,7 +160,7 @@ class Cog:
             scene=f"cog {fingerprint(self._url)} {self._ranges.sizes[_NAME]}",
             source=origin(self._url),
             date=named_day(self._url) or parse_day(raster.date),
-            size=bytes_each(centres[at], self._metres, block, density * self._block**2),
+            size=bytes_per_tile(centres[at], self._metres, block, density * self._block**2),
             credit=raster.credit,
         )
         return {
@@ -168,4 +169,4 @@ class Cog:
         }
 
     def _cut(self, lat: float, lon: float) -> bytes:
-        return checked(mosaic([self._raster], lat, lon, self._metres))
+        return checked_jpeg(mosaic([self._raster], lat, lon, self._metres))

@@ -1,4 +1,4 @@
-"""What online sources share: a cache, and telling a gap from a failure."""
+"""Helpers of the online sources: caching, reading replies, and telling a gap from a failure."""
 
 import hashlib
 import re
@@ -24,7 +24,7 @@ MAX_IMAGE_BYTES = 50_000_000
 CACHE_BYTES = 64_000_000
 
 _SAMPLES = 5
-_KEYS = re.compile(
+_SECRET_PARAMETERS = re.compile(
     r"(?<=[?&])(?:[^=&]*(?:key|token|sig|secret|expires)[^=&]*|x-amz-[^=&]*|s[ekt]\w*(?==\d{4}-))"
     r"=[^&]*|(?<=//)[^/]*@",
     re.IGNORECASE,
@@ -32,9 +32,10 @@ _KEYS = re.compile(
 
 
 class Downloads(Generic[Key]):
-    """Calls `fetch`, and turns a failure into an ImageError as long as the service is well.
+    """Calls `fetch`, and tells the failure of one file from the failure of its service.
 
-    It is well if what it last delivered can still be had, or at first, any of the `samples`.
+    A failure becomes an ImageError, which skips one image, if the service still delivers the last
+    file that it delivered or, at first, any of the `samples`. Otherwise the ServiceError stands.
     """
 
     def __init__(self, fetch: Callable[[Key], bytes], samples: Sequence[Key]) -> None:
@@ -59,46 +60,51 @@ class Downloads(Generic[Key]):
 
 
 def sample(items: Sequence[Item]) -> list[Item]:
+    """A few of the items, evenly spread."""
     return [items[at] for at in spread(len(items), _SAMPLES)]
 
 
 class Cache(Generic[Key]):
-    """The latest downloads. Threads that ask for the same one share a request. A gap is b""."""
+    """Keeps the latest downloads in memory, with b"" for a gap.
+
+    Threads that ask for the same key share one request.
+    """
 
     def __init__(self, fetch: Callable[[Key], bytes]) -> None:
         self._fetch, self._lock, self._bytes = fetch, threading.Lock(), 0
-        self._coming: dict[Key, Future[bytes]] = {}
-        self._held: OrderedDict[Key, bytes] = OrderedDict()
+        self._pending: dict[Key, Future[bytes]] = {}
+        self._contents: OrderedDict[Key, bytes] = OrderedDict()
 
     def __call__(self, key: Key) -> bytes:
-        mine: Future[bytes] = Future()
+        future: Future[bytes] = Future()
         with self._lock:
-            if key in self._held:
-                self._held.move_to_end(key)
-                return self._held[key]
-            coming = self._coming.setdefault(key, mine)
-        if coming is not mine:
-            return coming.result()
+            if key in self._contents:
+                self._contents.move_to_end(key)
+                return self._contents[key]
+            pending = self._pending.setdefault(key, future)
+        if pending is not future:
+            return pending.result()
         try:
             content = b""
             with suppress(Gap):
                 content = self._fetch(key)
         except BaseException as error:
             with self._lock:
-                del self._coming[key]
-            mine.set_exception(error)
+                del self._pending[key]
+            future.set_exception(error)
             raise
         with self._lock:
-            del self._coming[key]
-            self._held[key] = content
+            del self._pending[key]
+            self._contents[key] = content
             self._bytes += len(content) + 200
             while self._bytes > CACHE_BYTES:
-                self._bytes -= len(self._held.popitem(last=False)[1]) + 200
-        mine.set_result(content)
+                self._bytes -= len(self._contents.popitem(last=False)[1]) + 200
+        future.set_result(content)
         return content
 
 
-def image(client: Client, url: str) -> bytes:
+def download_image(client: Client, url: str) -> bytes:
+    """Download a picture. A missing one raises `Gap`, and anything else is a ServiceError."""
     try:
         reply = client.request(url)
     except Refused as error:
@@ -116,7 +122,7 @@ def image(client: Client, url: str) -> bytes:
         ) from None
 
 
-def document(reply: httpx.Response) -> dict[str, Any]:
+def json_object(reply: httpx.Response) -> dict[str, Any]:
     """The reply's JSON object, or an empty one."""
     with suppress(ValueError):
         if isinstance(content := reply.json(), dict):
@@ -124,8 +130,8 @@ def document(reply: httpx.Response) -> dict[str, Any]:
     return {}
 
 
-def records(content: dict[str, Any], name: str, base: str) -> Sequence[Any]:
-    """The list of that name. A reply without it is a failure, not an empty list."""
+def json_list(content: dict[str, Any], name: str, base: str) -> Sequence[Any]:
+    """The list of that name in a reply. A reply without it is a failure, not an empty list."""
     if not isinstance(found := content.get(name), list):
         raise ServiceError(
             f"{origin(base)} answered with something other than a list of images: check the "
@@ -134,15 +140,15 @@ def records(content: dict[str, Any], name: str, base: str) -> Sequence[Any]:
     return found
 
 
-def inside(record: Any, *path: str) -> Any:
+def json_value(record: Any, *path: str) -> Any:
     """The value at a path through JSON objects, or None."""
     for name in path:
         record = record.get(name) if isinstance(record, dict) else None
     return record
 
 
-def followed(link: object, base: str) -> str:
-    """A link from the service at `base`. It cannot lead from the web to this computer."""
+def checked_link(link: object, base: str) -> str:
+    """Accept a link from the service at `base`, unless it leads from the web to this computer."""
     target, home = address(str(link)), address(base)
     if not is_local(home.host) and (
         is_local(target.host) or target.scheme not in ("https", home.scheme)
@@ -152,5 +158,6 @@ def followed(link: object, base: str) -> str:
 
 
 def fingerprint(url: str) -> str:
-    """A name for an address that gives away no key, and outlasts a change of the usual ones."""
-    return f"{address(url).host} {hashlib.sha256(_KEYS.sub('', url).encode()).hexdigest()[:12]}"
+    """A name for an address that reveals no key, and stays the same when a key is renewed."""
+    digest = hashlib.sha256(_SECRET_PARAMETERS.sub("", url).encode()).hexdigest()
+    return f"{address(url).host} {digest[:12]}"

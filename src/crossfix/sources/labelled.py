@@ -18,6 +18,8 @@ OWN_PLACE = 1.0  # metres
 
 @dataclass(frozen=True)
 class Labelled:
+    """A data set for training or evaluation."""
+
     photos: list[Picture]
     street: list[Picture]
     aerial: list[Picture]
@@ -25,6 +27,7 @@ class Labelled:
 
     @classmethod
     def from_triplets(cls, triplets: pd.DataFrame) -> "Labelled":
+        """Make it from the table that `read_triplets` returns."""
         rows = triplets.to_dict("records")
         photos, street, aerial = (
             [_picture(row, column) for row in rows if isinstance(row[column], Path)]
@@ -44,5 +47,5 @@ def _picture(row: dict[Any, Any], column: str) -> Picture:
 
 
 def digest(picture: Picture) -> str:
-    """Enough to know a picture again, and nothing about it."""
+    """A short hash of a picture's content, by which it can be recognised later."""
     return hashlib.sha256(picture.read()).hexdigest()[:12]

@@ -24,7 +24,7 @@ _YES_OR_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
 
 
 def local_pictures(path: Path) -> list[Picture]:
-    """Every picture that has a position. Each one that has none is named in a warning."""
+    """List the pictures of a table or folder, and warn of each that has no position."""
     pictures = list(_in_folder(path) if path.is_dir() else row_pictures(picture_rows(path), path))
     if not pictures:
         raise TableError(
@@ -35,10 +35,12 @@ def local_pictures(path: Path) -> list[Picture]:
 
 
 def picture_rows(path: Path) -> pd.DataFrame:
+    """Read the rows of an imagery table that have a position."""
     return located_rows(read_table(path, required=["image", "lat", "lon"]), path)
 
 
 def row_pictures(rows: pd.DataFrame, path: Path) -> list[Picture]:
+    """Make a picture of each row. `path` is the table, which image paths are relative to."""
     return [
         Picture(
             read=partial(read_bytes, file := resolve(path, row["image"])),
@@ -58,7 +60,7 @@ def row_pictures(rows: pd.DataFrame, path: Path) -> list[Picture]:
 
 
 def located_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
-    """The rows that have a position, with numbers in lat and lon. Warns of every other."""
+    """Keep the rows that have a position, with numbers in lat and lon. Warn of the others."""
     found = positions(table)
     for note, outcome in ("problem", "skipped"), ("repair", "repaired"):
         for line, text in found.loc[found[note] != "", note].items():
@@ -67,7 +69,7 @@ def located_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 
 def headings(table: pd.DataFrame, path: Path) -> "pd.Series[float]":
-    """Degrees from 0 to 360, or NaN."""
+    """The table's headings in degrees from 0 to 360, with NaN for an unknown one."""
     cells = table.get("heading", pd.Series("", index=table.index))
     degrees = numbers(cells.str.rstrip("°º "))
     for line, cell in cells[degrees.isna() & (cells != "")].items():
@@ -82,6 +84,7 @@ def named_position(path: Path) -> Position | None:
 
 
 def _days(table: pd.DataFrame, path: Path) -> "pd.Series[str] | str":
+    """The table's dates as YYYY-MM-DD, with "" for an unknown one."""
     if "date" not in table:
         return ""
     found = dates(table["date"])

@@ -14,10 +14,16 @@ from crossfix.errors import ServiceError
 from crossfix.geo.area import Box
 from crossfix.http import Busy, Client, Refused
 from crossfix.images.exif import parse_day
-from crossfix.sources.downloads import MAX_IMAGE_BYTES, document, followed, image, inside, records
-from crossfix.sources.listing import TooMany, heading, point
+from crossfix.sources.downloads import (
+    MAX_IMAGE_BYTES,
+    checked_link,
+    download_image,
+    json_list,
+    json_object,
+    json_value,
+)
+from crossfix.sources.listing import BoxTooLarge, ImageRecord, first_heading, parse_point
 from crossfix.sources.picture import Gap
-from crossfix.sources.thinning import Shot
 
 LIMIT = 2000  # images in a reply
 
@@ -28,8 +34,10 @@ _THROTTLED = (2, 8, 20, 45)  # seconds to wait: in all, longer than the minute t
 
 
 class Mapillary:
+    """A `Service` that needs a client token in MAPILLARY_TOKEN."""
+
     name = "mapillary"
-    at_once = 8
+    parallel_searches = 8
 
     def __init__(self) -> None:
         if not (token := os.environ.get("MAPILLARY_TOKEN", "").strip()):
@@ -43,69 +51,73 @@ class Mapillary:
         self._entities = Client(self._base, token, scheme="OAuth", per_second=54_000 / 60)
         self._files = Client(self._base, name="Mapillary's image server", max_bytes=MAX_IMAGE_BYTES)
 
-    def search(self, box: Box, before: str) -> tuple[list[Shot], bool]:
+    def search(self, box: Box, before: str) -> tuple[list[ImageRecord], bool]:
         query: dict[str, str | int] = {"bbox": str(box), "fields": _FIELDS, "limit": LIMIT}
         if before:
             query["end_captured_at"] = f"{before}T00:00:00Z"
-        found = records(self._ask(self._searches, "images", query), "data", self._base)
-        return [shot for record in found if (shot := _shot(record))], len(found) >= LIMIT
+        found = json_list(self._get(self._searches, "images", query), "data", self._base)
+        return [image for record in found if (image := _parse_record(record))], len(found) >= LIMIT
 
-    def fetch(self, shot: Shot) -> bytes:
-        """Links expire, so each is asked for when it is needed, and once more if it fails."""
+    def fetch(self, image: ImageRecord) -> bytes:
+        """Download an image. Its link expires, so it is asked for now, and again if it fails."""
         try:
-            return image(self._files, self._link(shot))
+            return download_image(self._files, self._link(image))
         except Refused:
-            return image(self._files, self._link(shot))
+            return download_image(self._files, self._link(image))
 
-    def page(self, shot: Shot) -> str:
-        return f"https://www.mapillary.com/app/?pKey={shot.id}"
+    def page(self, image: ImageRecord) -> str:
+        return f"https://www.mapillary.com/app/?pKey={image.id}"
 
-    def size(self, shot: Shot) -> int:
-        return 150_000 if shot.panorama is False else 400_000
+    def size(self, image: ImageRecord) -> int:
+        return 150_000 if image.panorama is False else 400_000
 
-    def _link(self, shot: Shot) -> str:
-        widths = (1024, 2048) if shot.panorama is False else (2048, 1024)
+    def _link(self, image: ImageRecord) -> str:
+        widths = (1024, 2048) if image.panorama is False else (2048, 1024)
         fields = [f"thumb_{width}_url" for width in (*widths, "original")]
-        found = self._ask(self._entities, shot.id, {"fields": ",".join(["id", *fields])})
+        found = self._get(self._entities, image.id, {"fields": ",".join(["id", *fields])})
         if link := next(filter(None, map(found.get, fields)), None):
-            return followed(link, self._base)
+            return checked_link(link, self._base)
         if "id" in found:
-            raise Gap(f"Mapillary has no file for image {shot.id}.")
+            raise Gap(f"Mapillary has no file for image {image.id}.")
         raise ServiceError("Mapillary answered without the image's record: try again later.")
 
-    def _ask(self, client: Client, path: str, query: dict[str, str | int]) -> dict[str, Any]:
-        check = partial(_check, iter(_THROTTLED))
-        return document(client.request(f"{self._base}/{path}", query, check=check))
+    def _get(self, client: Client, path: str, query: dict[str, str | int]) -> dict[str, Any]:
+        check = partial(_check_reply, iter(_THROTTLED))
+        return json_object(client.request(f"{self._base}/{path}", query, check=check))
 
 
-def _check(waits: Iterator[int], reply: httpx.Response) -> None:
-    """The body tells the error: lasting ones come as HTTP 500, and throttling as 403."""
-    error = document(reply).get("error") if b'"error"' in reply.content else None
-    code, message = inside(error, "code"), str(inside(error, "message"))
+def _check_reply(waits: Iterator[int], reply: httpx.Response) -> None:
+    """Raise the error in a reply's body.
+
+    The status misleads: lasting errors come as HTTP 500, and throttling as 403.
+    """
+    error = json_object(reply).get("error") if b'"error"' in reply.content else None
+    code, message = json_value(error, "code"), str(json_value(error, "message"))
     if code == 190 or reply.status_code == 401:
         raise ServiceError("Mapillary refuses the token: check MAPILLARY_TOKEN, which starts MLY|.")
     if code == 4:
         raise Busy("Mapillary's rate limit is used up: try again later.", next(waits, None))
     if "area is too large" in message or "reduce the amount of data" in message:
-        raise TooMany("Mapillary will not list even a box of two metres: try again later.")
+        raise BoxTooLarge("Mapillary will not list even a box of two metres: try again later.")
     if error and reply.is_success:
         raise Busy(f"Mapillary reports an error ({message}): try again later.")
 
 
-def _shot(record: Any) -> Shot | None:
-    field = partial(inside, record)
-    at = point(field("computed_geometry")) or point(field("geometry"))
-    if not at or not re.fullmatch(r"[\w-]+", str(field("id") or "")):
+def _parse_record(record: Any) -> ImageRecord | None:
+    """Read a search result, in which any field may be missing."""
+    field = partial(json_value, record)
+    position = parse_point(field("computed_geometry")) or parse_point(field("geometry"))
+    if not position or not re.fullmatch(r"[\w-]+", str(field("id") or "")):
         return None
     date = ""
     with suppress(TypeError, ValueError, OverflowError, OSError):
         date = parse_day(datetime.fromtimestamp(int(field("captured_at")) / 1000, UTC))
     creator = field("creator", "username")
-    return Shot(
+    return ImageRecord(
         id=str(field("id")),
-        lat=at.lat,
-        lon=at.lon,
-        heading=heading(field("computed_compass_angle"), field("compass_angle")),
+        lat=position.lat,
+        lon=position.lon,
+        heading=first_heading(field("computed_compass_angle"), field("compass_angle")),
         panorama=None if field("is_pano") is None else bool(field("is_pano")),
         date=date,
         credit=f"{creator}, Mapillary" if creator else "Mapillary",

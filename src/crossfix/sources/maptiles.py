@@ -14,25 +14,41 @@ from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.http import Client, origin
 from crossfix.images.read import open_image
-from crossfix.sources.cuts import TILE_SIDE, checked, named_day, online_tile
-from crossfix.sources.downloads import MAX_IMAGE_BYTES, Cache, Downloads, fingerprint, image, sample
-from crossfix.sources.grid import DEGREE, bytes_each
+from crossfix.sources.downloads import (
+    MAX_IMAGE_BYTES,
+    Cache,
+    Downloads,
+    download_image,
+    fingerprint,
+    sample,
+)
 from crossfix.sources.picture import Gap, Picture
+from crossfix.sources.tiles import (
+    METRES_PER_DEGREE,
+    TILE_SIDE,
+    bytes_per_tile,
+    checked_jpeg,
+    named_day,
+    online_tile,
+)
 
 Tile = tuple[int, int, int]  # zoom, column, and row from the north
 
-_FEWEST_PIXELS = 165  # across a cut: 0.6 m each at the usual size, which is zoom 18
-_COARSER = 2  # zooms to fall back by, where a server's imagery ends early
-_EDGE = 85.0  # degrees of latitude
-_LARGEST = 1024  # pixels a side
-_TILE_BYTES = 25_000
+_MIN_PIXELS = 165  # across a cut: 0.6 m each at the usual size, which is zoom 18
+_FALLBACK_ZOOMS = 2  # zooms to fall back by, where a server's imagery ends early
+_MAX_LATITUDE = 85.0  # where Web Mercator ends
+_MAX_TILE_SIDE = 1024  # pixels a side
+_TILE_BYTES = 25_000  # a guess
 
 
 def is_template(url: str) -> bool:
+    """Whether an address has placeholders, such as {z}."""
     return bool(re.search(r"\{|%7B-?[xyz]%7D", url, re.IGNORECASE))
 
 
 class MapTiles:
+    """A `Cutter` for a tile template in Web Mercator."""
+
     def __init__(self, template: str, metres: float) -> None:
         template = re.sub("%7B(.*?)%7D", r"{\1}", template, flags=re.IGNORECASE)
         template = re.sub(r"\$?(\{[^}]*\})", lambda name: name[1].lower(), template)
@@ -51,23 +67,23 @@ class MapTiles:
         samples = [_tile_at(lat, lon, self._metres) for lat, lon in sample(centres.tolist())]
         fetch = Cache(Downloads(self._fetch, samples))
         read, lat = partial(_cut, fetch, self._metres), centres[0, 0]
-        block = _equator(lat) / 2 ** _zoom(lat, self._metres)
+        block = _map_width(lat) / 2 ** _zoom(lat, self._metres)
         tile = partial(
             online_tile,
             metres=self._metres,
             scene=f"tiles {fingerprint(self._sample)}",
             source=origin(self._sample),
             date=named_day(self._sample),
-            size=bytes_each(centres, self._metres, block, _TILE_BYTES),
+            size=bytes_per_tile(centres, self._metres, block, _TILE_BYTES),
         )
         return {
             index: tile(partial(read, *centre), centre)
             for index, centre in enumerate(centres.tolist())
-            if abs(centre[0]) < _EDGE
+            if abs(centre[0]) < _MAX_LATITUDE
         }
 
     def _fetch(self, tile: Tile) -> bytes:
-        return image(self._client, self._url(tile))
+        return download_image(self._client, self._url(tile))
 
     def _url(self, tile: Tile) -> str:
         zoom, x, y = tile
@@ -75,17 +91,18 @@ class MapTiles:
         return re.sub(r"\{([^}]*)\}", lambda name: str(values[name[1]]), self._template)
 
 
-def _equator(lat: float) -> float:
+def _map_width(lat: float) -> float:
     """The width of the whole map in metres, at this latitude's scale."""
-    return 360 * DEGREE * math.cos(math.radians(min(abs(lat), _EDGE)))
+    return 360 * METRES_PER_DEGREE * math.cos(math.radians(min(abs(lat), _MAX_LATITUDE)))
 
 
 def _zoom(lat: float, metres: float) -> int:
-    return min(math.ceil(math.log2(_equator(lat) / 256 * _FEWEST_PIXELS / metres)), 20)
+    """The coarsest zoom that gives enough pixels across a cut."""
+    return min(math.ceil(math.log2(_map_width(lat) / 256 * _MIN_PIXELS / metres)), 20)
 
 
 def _on_map(lat: float, lon: float, zoom: int) -> tuple[float, float]:
-    """In tiles from the north-west corner."""
+    """A position's distance from the map's north-west corner, in map tiles."""
     down = 0.5 - math.asinh(math.tan(math.radians(lat))) / math.tau
     return (lon / 360 + 0.5) * 2**zoom, down * 2**zoom
 
@@ -96,19 +113,21 @@ def _tile_at(lat: float, lon: float, metres: float) -> Tile:
 
 
 def _cut(fetch: Callable[[Tile], bytes], metres: float, lat: float, lon: float) -> bytes:
+    """Cut a tile at the finest zoom that has imagery there."""
     finest = _zoom(lat, metres)
-    for zoom in range(finest, finest - _COARSER, -1):
+    for zoom in range(finest, finest - _FALLBACK_ZOOMS, -1):
         with suppress(Gap):
-            return checked(_square(fetch, lat, lon, metres, zoom))
-    return checked(_square(fetch, lat, lon, metres, finest - _COARSER))
+            return checked_jpeg(_square(fetch, lat, lon, metres, zoom))
+    return checked_jpeg(_square(fetch, lat, lon, metres, finest - _FALLBACK_ZOOMS))
 
 
 def _square(
     fetch: Callable[[Tile], bytes], lat: float, lon: float, metres: float, zoom: int
 ) -> Image.Image:
+    """Stitch the map tiles around a position, and cut out a square of `metres`."""
     count = 2**zoom
     x, y = _on_map(lat, lon, zoom)
-    half = metres / 2 / _equator(lat) * count
+    half = metres / 2 / _map_width(lat) * count
     columns, rows = (range(math.floor(at - half), math.floor(at + half) + 1) for at in (x, y))
     parts = {
         (column - columns[0], row - rows[0]): part
@@ -126,12 +145,12 @@ def _square(
 
 
 def _imagery(fetch: Callable[[Tile], bytes], tile: Tile) -> Image.Image | None:
-    """The tile as RGBA, clear where it is filled in. None if it is missing or a placeholder."""
+    """Read a map tile as RGBA, with its filler made clear. A missing tile or notice gives None."""
     if not (content := fetch(tile)):
         return None
     with open_image(content) as file:
-        if max(file.size) > _LARGEST:
-            raise ImageError(f"A map tile is over the limit of {_LARGEST} pixels a side.")
+        if max(file.size) > _MAX_TILE_SIDE:
+            raise ImageError(f"A map tile is over the limit of {_MAX_TILE_SIDE} pixels a side.")
         pixels = np.array(file.convert("RGBA"))
     pixels[pixels[..., 3] < 128] = 0
     points = pixels[::8, ::8, :3].reshape(-1, 3).astype(int)

@@ -20,6 +20,7 @@ from rasterio.windows import Window
 
 from crossfix.errors import ImageError
 from crossfix.geo import offset
+from crossfix.geo.area import Box
 from crossfix.geo.sphere import Floats
 from crossfix.sources.georeference import (
     Georeference,
@@ -60,6 +61,7 @@ class Raster:
         if not (-90 <= self.south < self.north <= 90 and math.isfinite(east - self.west)):
             raise ImageError(f"{path.name} lies off the earth: correct its coordinate system.")
         self.east = east if east > self.west else east + 360  # across the antimeridian
+        self.extent = Box(self.west, self.south, self.east, self.north)
         self.credit: str = tags.get("TIFFTAG_COPYRIGHT", "").strip()
         dates = _DATE.findall(tags.get("TIFFTAG_DATETIME", "")) or _DATE.findall(path.stem)
         self.date = re.sub(r"\D", "", dates[-1]) if dates else ""

@@ -28,7 +28,7 @@ _SETS = {
 
 
 def read_triplets(path: Path) -> pd.DataFrame:
-    """The usable rows: `COLUMNS`, then the other columns as text. Warns of every other row."""
+    """Read the usable rows, with `COLUMNS` first and the others as text. Warn of the rest."""
     if (path / "triplets.csv").is_file():
         path = path / "triplets.csv"
     authors = path.is_dir() or len(_split_sheets(path)) > 1
@@ -69,7 +69,7 @@ def _table(path: Path) -> pd.DataFrame:
 
 
 def _files(cells: "pd.Series[str]", path: Path) -> pd.Series:
-    """The file in each cell, or None."""
+    """The path in each cell, or None where there is no such file."""
     files = [resolve(path, cell) if cell else None for cell in cells]
     for at, (line, cell) in enumerate(cells.items()):
         if (file := files[at]) and file.is_file():
@@ -92,6 +92,7 @@ def _split_sheets(path: Path) -> list[str]:
 
 
 def _authors_layout(path: Path) -> pd.DataFrame:
+    """Read the folders VGI, SVI and RSI of the paper's authors, with their split workbook."""
     root = path if path.is_dir() else path.parent
     folders = {child.name.lower(): child for child in root.iterdir() if child.is_dir()}
     if "vgi" not in folders:
@@ -142,9 +143,9 @@ def _workbook_in(folder: Path) -> Path | None:
 
 
 def _sheet(workbook: Path, sheet: str, photos: pd.DataFrame) -> pd.DataFrame:
-    """The sheet's rows, each joined to the row of `photos` that it means."""
+    """Read a sheet, and join each of its rows to the row of `photos` that it refers to."""
     table, places = read_table(workbook, sheet=sheet), photos[["lat", "lon"]].to_numpy()
-    readings = [_match(wanted, places) for wanted in _positions_in(table)]
+    readings = [_match(positions, places) for positions in _positions_in(table)]
     at = max(readings, key=lambda reading: np.count_nonzero(reading >= 0))
     if len(table) and not (at >= 0).any():
         raise TableError(
@@ -166,7 +167,7 @@ def _sheet(workbook: Path, sheet: str, photos: pd.DataFrame) -> pd.DataFrame:
 
 
 def _positions_in(table: pd.DataFrame) -> Iterator[Floats]:
-    """Each way to read a position from every row: from a file name, or from two columns."""
+    """Yield each way of reading positions from a table: from file names, or from two columns."""
     for name in table.columns:
         yield table[name].str.extract(_POSITION).to_numpy(float)
     for lat in table.filter(regex=r"lat|(^|_)y$").columns:
@@ -174,17 +175,20 @@ def _positions_in(table: pd.DataFrame) -> Iterator[Floats]:
             yield np.column_stack([numbers(table[lat]), numbers(table[lon])])
 
 
-def _match(wanted: Floats, places: Floats) -> Ints:
-    """Which of `places` each position is, to the last digit that both give. -1 for none or two."""
-    wanted = np.nan_to_num(wanted, nan=1000)
-    off, at = cKDTree(places).query(wanted, k=2, p=np.inf, distance_upper_bound=0.01)
-    slack = np.maximum(_last_digit(wanted), np.append(_last_digit(places), 0)[at[:, 0]])
+def _match(positions: Floats, places: Floats) -> Ints:
+    """The index in `places` of each position, or -1 if it matches none or several.
+
+    Two positions match if they agree to the last digit that both give.
+    """
+    positions = np.nan_to_num(positions, nan=1000)
+    off, at = cKDTree(places).query(positions, k=2, p=np.inf, distance_upper_bound=0.01)
+    slack = np.maximum(_last_digit(positions), np.append(_last_digit(places), 0)[at[:, 0]])
     sure = (off[:, 0] < 1e-9) | ((off[:, 0] < 0.999 * slack) & (off[:, 1] >= slack))
     return np.where(sure, at[:, 0], -1)
 
 
 def _last_digit(places: Floats) -> Floats:
-    """The worth of each position's last decimal, counting three at least and seven at most."""
+    """The place value of each position's last decimal, counting three to seven decimals."""
     more = [(abs(places - places.round(digits)) > 1e-11).any(axis=1) for digits in range(3, 7)]
-    worth: Floats = 1e-3 / 10.0 ** np.sum(more, axis=0)
-    return worth
+    place_value: Floats = 1e-3 / 10.0 ** np.sum(more, axis=0)
+    return place_value
