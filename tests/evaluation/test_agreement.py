@@ -31,14 +31,14 @@ def one_indicator(a, b, **options):
 
 def saved(path, *lines, header="id,indicator,score"):
     path.parent.mkdir(exist_ok=True)
-    path.write_text("\n".join([header, *lines]))
+    path.write_text("\n".join([header, *lines]), encoding="utf-8")
     return path
 
 
 @settings(max_examples=40)
 @given(st.lists(st.tuples(ANSWERS, ANSWERS), max_size=12), st.integers(0, 2), st.integers(0, 2))
-def test_kappa_and_agreement_equal_scikit_learns(pairs, one, two):
-    pairs = np.array([*pairs, (one, two)], dtype=float)
+def test_kappa_and_agreement_equal_scikit_learns(pairs, first, second):
+    pairs = np.array([*pairs, (first, second)], dtype=float)
     row = one_indicator(*pairs.T, resamples=1)
     a, b = pairs[~np.isnan(pairs).any(axis=1)].T
     assert row["kappa"] == pytest.approx(scikit_kappa(a, b), nan_ok=True)
@@ -112,6 +112,13 @@ def test_scores_are_read_as_people_save_them(tmp_path):
     scores = read_scores(saved(tmp_path / "s.csv", *lines, header="ID;Indicator;Score"), INDICATORS)
     assert scores.grid.loc["a"].dropna().to_dict() == {"1": 2, "7": 1}
     assert list(scores.unscored) == ["b"]
+
+
+@pytest.mark.parametrize("spell", [str.upper, "{}.".format, lambda word: word.replace("a", "ａ")])
+def test_names_and_statuses_are_read_however_they_are_typed(tmp_path, spell):
+    lines = [f"a,{spell('Road type and width')},2,ok", f"b,1,0,{spell('failed')}"]
+    path = saved(tmp_path / "s.csv", *lines, header="id,indicator,score,status")
+    assert read_scores(path, INDICATORS).answers().dropna().to_dict() == {("a", "7"): 2}
 
 
 @pytest.mark.parametrize(

@@ -135,7 +135,7 @@ def results(tmp_path):
     archive = read_archive(archive_of(tmp_path, {"hazard": "Flood", "lifeline": "Energy"}))
 
     def read(text, name="results.csv", system=None):
-        (tmp_path / name).write_text(text)
+        (tmp_path / name).write_text(text, encoding="utf-8")
         return read_results(tmp_path / name, archive, system)
 
     return read
@@ -151,6 +151,12 @@ def test_the_authors_columns_come_before_the_archives(results):
         ["2018", "Tropical Cyclone", "Energy"],
         ["No date", "Other or Unknown", "Food, Hydration, Shelter"],
     ]
+
+
+@pytest.mark.parametrize("typed", ["Café", "café.", "Ｃａｆé", "cafe\u0301"])
+def test_a_system_is_one_however_it_is_typed(results, typed):
+    read = results(f"system,rank\ncafé,1\n{typed},2\nv1.5,1\nv15,1\n", system=typed)
+    assert read.photos["system"].tolist() == [read.system, read.system, "v1.5", "v15"]
 
 
 def test_results_can_be_json(results):

@@ -1,5 +1,6 @@
 """Read a table of indicator scores, whether a judge or a person gave them."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -78,7 +79,7 @@ def read_scores(path: Path, indicators: Sequence[Indicator], name: str | None = 
     rows = read_table(path, required=["id", "indicator", "score"])
     refuse_cells(rows["id"], rows["id"].eq(""), path, "name the photo on every row")
     rows = rows.assign(indicator=_indicator_numbers(rows["indicator"], indicators, path))
-    answered = rows[rows["status"].str.lower().ne("failed")] if "status" in rows else rows
+    answered = rows[keywords(rows["status"]).ne("failed")] if "status" in rows else rows
 
     scores = parse_scores(answered["score"], path)
     grid = _unique_answers(answered[["id", "indicator"]], scores, path).pivot(
@@ -112,6 +113,16 @@ def parse_decisions(cells: "pd.Series[str]", path: Path) -> "pd.Series[float]":
     invalid = ~values.isin([0, 1]) & ~is_blank(cells)
     refuse_cells(cells, invalid, path, "write match, no_match or nothing")
     return values
+
+
+def keyword(text: str) -> str:
+    """Spell a name one way, whatever its case, letter width, accents' form or final full stop."""
+    return " ".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip(".")
+
+
+def keywords(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Apply `keyword` to every cell."""
+    return cells.map({cell: keyword(cell) for cell in cells.unique()}).astype("str")
 
 
 def is_blank(cells: "pd.Series[str]") -> "pd.Series[bool]":
@@ -149,9 +160,9 @@ def _indicator_numbers(
 ) -> "pd.Series[str]":
     """Turn cells that hold an indicator's number or name into its number, in plain digits."""
     by_number = {float(indicator.number): str(indicator.number) for indicator in indicators}
-    by_name = {indicator.name.lower(): str(indicator.number) for indicator in indicators}
+    by_name = {keyword(indicator.name): str(indicator.number) for indicator in indicators}
     digits = numbers(cells).map(by_number).astype("str")
-    digits = digits.fillna(cells.str.lower().map(by_name).astype("str"))
+    digits = digits.fillna(keywords(cells).map(by_name).astype("str"))
     remedy = f"write the number of one of the {len(indicators)} indicators, or give --indicators"
     refuse_cells(cells, digits.isna(), path, remedy)
     return digits

@@ -8,7 +8,7 @@ import pandas as pd
 from crossfix import fema
 from crossfix.errors import TableError
 from crossfix.evaluation.agreement import check_overlap
-from crossfix.evaluation.scores import is_blank, read_raters, refuse_cells
+from crossfix.evaluation.scores import is_blank, keyword, keywords, read_raters, refuse_cells
 from crossfix.evaluation.scoring import photos_beside
 from crossfix.reasoning.indicators import Indicator
 from crossfix.report.longitudinal.study import (
@@ -35,7 +35,7 @@ def read_results(path: Path, archive: pd.DataFrame, system: str | None = None) -
     """
     table, path = _read_photo_results(path)
     refuse_cells(table["system"], table["system"].eq(""), path, "name it, or remove the row")
-    photos = pd.DataFrame({"system": table["system"].str.lower()})
+    photos = pd.DataFrame({"system": keywords(table["system"])})
     for column in "rank", "places":
         photos[column] = _whole_numbers(table, column, path)
     labels = _photo_labels(table, path, _archive_labels(archive))
@@ -46,9 +46,9 @@ def read_results(path: Path, archive: pd.DataFrame, system: str | None = None) -
     systems = list(photos["system"].unique())
     if not system:
         system = "fused" if "fused" in systems else systems[0]
-    if system.lower() not in systems:
+    if keyword(system) not in systems:
         raise TableError(f"{path} has no system {system!r}: choose from {', '.join(systems)}.")
-    return EvaluatedPhotos(photos, system.lower())
+    return EvaluatedPhotos(photos, keyword(system))
 
 
 def read_ratings(

@@ -1,8 +1,12 @@
+// The script of an expert's sheet. An item is one sampled photo, and a question is one indicator or
+// the match decision. Answers stay in the browser's storage until they are saved as a CSV file.
 "use strict";
 const $ = (selector) => document.querySelector(selector);
 const all = (selector) => [...document.querySelectorAll(selector)];
 
-const form = $("form"), picker = $("#item"), expert = form.dataset.expert;
+const form = $("form");
+const picker = $("#item");
+const expert = form.dataset.expert;
 const items = all(".views").map((views) => views.dataset.item);
 const questions = all(".question");
 const names = questions.map((question) => question.dataset.name);
@@ -10,11 +14,11 @@ const indicators = names.filter((name) => name !== "decision");
 const COLUMNS = ["expert", "id", "indicator", "score", "decision", "note"];
 
 // Each answer is stored under a key of its own, so two open tabs never undo each other's work.
-const unstored = new Map(); // what the browser refused to keep
+const unstored = new Map(); // It holds the answers that the browser refused to store.
 const key = (item, name) => `crossfix/${expert}/${item}/${name}`;
 let unsaved = false;
 
-function get(item, name) {
+function getAnswer(item, name) {
   try {
     return unstored.get(key(item, name)) ?? localStorage.getItem(key(item, name)) ?? "";
   } catch {
@@ -22,7 +26,7 @@ function get(item, name) {
   }
 }
 
-function set(item, name, value) {
+function setAnswer(item, name, value) {
   try {
     localStorage.setItem(key(item, name), value);
     unstored.delete(key(item, name));
@@ -32,37 +36,38 @@ function set(item, name, value) {
   unsaved = true;
 }
 
-const finished = (item) => names.every((name) => get(item, name));
+const isFinished = (item) => names.every((name) => getAnswer(item, name));
 
-function say(text) {
+function showStatus(text) {
   $("#status").textContent = text;
 }
 
-function tally() {
-  const done = items.map(finished);
-  items.forEach((item, at) => (picker.options[at].text = item + (done[at] ? " ✓" : "")));
-  const here = names.filter((name) => get(picker.value, name)).length;
+function showProgress() {
+  const done = items.map(isFinished);
+  items.forEach((item, index) => (picker.options[index].text = item + (done[index] ? " ✓" : "")));
+  const answered = names.filter((name) => getAnswer(picker.value, name)).length;
   $("#progress").textContent =
-    `${here} of ${names.length} answered · ${done.filter(Boolean).length} of ${items.length} photos done`;
+    `${answered} of ${names.length} answered · ${done.filter(Boolean).length} of ${items.length} photos done`;
 }
 
-function fill() {
-  for (const input of all("form input")) input.checked = get(picker.value, input.name) === input.value;
-  $("#note").value = get(picker.value, "note");
-  tally();
+function showAnswers() {
+  for (const input of all("form input")) input.checked = getAnswer(picker.value, input.name) === input.value;
+  $("#note").value = getAnswer(picker.value, "note");
+  showProgress();
 }
 
-function show(at) {
-  picker.selectedIndex = at;
-  all(".views").forEach((views, other) => (views.hidden = other !== at));
-  $("#previous").disabled = at === 0;
-  $("#next").disabled = at === items.length - 1;
-  fill();
+function showItem(index) {
+  picker.selectedIndex = index;
+  all(".views").forEach((views, other) => (views.hidden = other !== index));
+  $("#previous").disabled = index === 0;
+  $("#next").disabled = index === items.length - 1;
+  showAnswers();
 }
 
-function go(at) {
-  show(at);
-  focusOn(questions.find((question) => !get(items[at], question.dataset.name)) ?? questions[0]);
+// Show an item, and focus its first unanswered question.
+function goTo(index) {
+  showItem(index);
+  focusOn(questions.find((question) => !getAnswer(items[index], question.dataset.name)) ?? questions[0]);
 }
 
 function focusOn(question) {
@@ -70,21 +75,22 @@ function focusOn(question) {
   question.scrollIntoView({ block: "nearest" });
 }
 
-function answer(name, value) {
-  set(picker.value, name, value);
-  tally();
-  say(unstored.size ? "This browser cannot keep answers: press Save often." : "Kept in this browser.");
+function recordAnswer(name, value) {
+  setAnswer(picker.value, name, value);
+  showProgress();
+  showStatus(unstored.size ? "This browser cannot keep answers: press Save often." : "Kept in this browser.");
 }
 
-function type(event) {
+// A key answers the focused question and moves on. Delete or Backspace clears the answer.
+function handleKey(event) {
   const question = event.target.closest(".question");
   if (!question || event.ctrlKey || event.metaKey || event.altKey) return;
   const keys = question.dataset.name === "decision" ? { y: "match", n: "no_match" } : { 0: "0", 1: "1", 2: "2" };
   const value = { ...keys, delete: "", backspace: "" }[event.key.toLowerCase()];
   if (value === undefined) return;
   event.preventDefault();
-  answer(question.dataset.name, value);
-  fill();
+  recordAnswer(question.dataset.name, value);
+  showAnswers();
   const next = questions[questions.indexOf(question) + 1];
   if (value && next) focusOn(next);
   else if (value) $("#onward").focus();
@@ -95,10 +101,16 @@ const toCell = (text) => `"${text.replace(/^(?='*[=+\-@\t\r])/, "'").replaceAll(
 const fromCell = (text) =>
   text.replace(/^"(.*)"$/s, "$1").replaceAll('""', '"').replace(/^'(?='*[=+\-@\t\r])/, "");
 
+// Download the answers. An item's decision and note go on the row of its first indicator.
 function save() {
   const rows = items.flatMap((item) =>
-    indicators.map((name, at) => [
-      expert, item, name, get(item, name), at ? "" : get(item, "decision"), at ? "" : get(item, "note"),
+    indicators.map((name, index) => [
+      expert,
+      item,
+      name,
+      getAnswer(item, name),
+      index === 0 ? getAnswer(item, "decision") : "",
+      index === 0 ? getAnswer(item, "note") : "",
     ]),
   );
   const text = [COLUMNS, ...rows].map((row) => row.map(toCell).join(",") + "\r\n").join("");
@@ -107,10 +119,11 @@ function save() {
   link.download = `${expert}-answers.csv`;
   link.click();
   unsaved = false;
-  say(`Saved as ${link.download}.`);
+  showStatus(`Saved as ${link.download}.`);
 }
 
-function parse(text) {
+// Read CSV text into one object for each row. The first separator in the text is the file's.
+function parseCsv(text) {
   const rows = [[]];
   const separator = text.match(/[,;\t]/)?.[0] ?? ",";
   const cells = new RegExp(`("(?:[^"]|"")*"|[^${separator}\\r\\n]*)(${separator}|\\r?\\n|$)`, "g");
@@ -119,36 +132,37 @@ function parse(text) {
     if (end !== separator) rows.push([]);
   }
   const [header, ...body] = rows.filter((row) => row.some(Boolean));
-  return body.map((row) => Object.fromEntries(header.map((name, at) => [name, row[at] ?? ""])));
+  return body.map((row) => Object.fromEntries(header.map((name, index) => [name, row[index] ?? ""])));
 }
 
+// Take up the answers of a saved file, asking first if they would replace different ones.
 async function load() {
-  const rows = parse(await $("#file").files[0].text());
+  const rows = parseCsv(await $("#file").files[0].text());
   $("#file").value = "";
-  const fits = (row) =>
+  const belongsHere = (row) =>
     row.expert === expert && items.includes(row.id) && indicators.includes(row.indicator) &&
     ["", "0", "1", "2"].includes(row.score) && ["", "match", "no_match"].includes(row.decision);
-  if (!rows.length || !rows.every(fits)) return say("Not loaded: choose a file that this sheet saved.");
+  if (!rows.length || !rows.every(belongsHere)) return showStatus("Not loaded: choose a file that this sheet saved.");
   const answers = rows
     .flatMap((row) => [[row.id, row.indicator, row.score], [row.id, "decision", row.decision], [row.id, "note", row.note]])
     .filter(([, , value]) => value);
-  const changed = answers.filter(([item, name, value]) => ![value, ""].includes(get(item, name))).length;
+  const changed = answers.filter(([item, name, value]) => ![value, ""].includes(getAnswer(item, name))).length;
   if (changed && !confirm(`The file would change ${changed} of the answers here. Load it?`)) return;
-  for (const one of answers) set(...one);
-  fill();
-  say(`Loaded ${answers.length} answers.`);
+  for (const [item, name, value] of answers) setAnswer(item, name, value);
+  showAnswers();
+  showStatus(`Loaded ${answers.length} answers.`);
 }
 
-form.oninput = (event) => answer(event.target.name, event.target.value);
-form.onkeydown = type;
+form.oninput = (event) => recordAnswer(event.target.name, event.target.value);
+form.onkeydown = handleKey;
 form.onsubmit = (event) => event.preventDefault();
-picker.onchange = () => show(picker.selectedIndex);
-$("#previous").onclick = () => go(picker.selectedIndex - 1);
-$("#next").onclick = () => go(picker.selectedIndex + 1);
+picker.onchange = () => showItem(picker.selectedIndex);
+$("#previous").onclick = () => goTo(picker.selectedIndex - 1);
+$("#next").onclick = () => goTo(picker.selectedIndex + 1);
 $("#onward").onclick = () => {
-  const open = items.flatMap((item, at) => (finished(item) ? [] : [at]));
-  if (open.length) go(open.find((at) => at > picker.selectedIndex) ?? open[0]);
-  else say("Every photo is done: press Save, and send the file back.");
+  const open = items.flatMap((item, index) => (isFinished(item) ? [] : [index]));
+  if (open.length) goTo(open.find((index) => index > picker.selectedIndex) ?? open[0]);
+  else showStatus("Every photo is done: press Save, and send the file back.");
 };
 $("#save").onclick = save;
 $("#load").onclick = () => $("#file").click();
@@ -160,10 +174,10 @@ for (const button of all(".views button")) {
   };
 }
 $("dialog").onclick = () => $("dialog").close();
-window.onstorage = fill;
+window.onstorage = showAnswers;
 window.onbeforeunload = (event) => {
   if (unsaved && unstored.size) event.preventDefault();
 };
 
-$("#guide").open = !items.some(finished);
-show(Math.max(0, items.findIndex((item) => !finished(item))));
+$("#guide").open = !items.some(isFinished);
+showItem(Math.max(0, items.findIndex((item) => !isFinished(item))));
