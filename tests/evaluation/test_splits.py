@@ -35,7 +35,8 @@ def shares(rows):
 
 def least_gap(rows):
     xyz = [
-        np.unique(to_xyz(*rows[rows.split == one][["lat", "lon"]].T.values), axis=0) for one in SETS
+        np.unique(to_xyz(*rows[rows.split == name][["lat", "lon"]].T.values), axis=0)
+        for name in SETS
     ]
     return min(cKDTree(xyz[at - 1]).query(xyz[at])[0].min() for at in range(3))
 

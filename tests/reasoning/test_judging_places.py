@@ -68,7 +68,10 @@ def test_a_panorama_is_turned_towards_the_photo(town):
 def test_only_doubtful_photos_are_judged_and_nothing_moves(server, town, town_gallery, tmp_path):
     found = town_gallery.locate_all(sorted((town / "photos").iterdir())[:3], top=4)
     marked = [
-        replace(result, candidates=[replace(one, verdict=verdict) for one in result.candidates])
+        replace(
+            result,
+            candidates=[replace(candidate, verdict=verdict) for candidate in result.candidates],
+        )
         for result, verdict in zip(found, Verdict, strict=True)
     ]
     answer = server.answer(0, **{"1": {"why": "<b>brick", "s": 1}})

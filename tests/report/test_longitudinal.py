@@ -79,7 +79,7 @@ def test_recall_is_broken_down_and_the_weak_groups_are_named(report):
     assert recall.loc["Flood", "percent"].tolist() == [90, 90, 100]
     assert recall.loc["Flood"].iloc[0][["n", "low", "high"]].tolist() == [40, 76.95, 96.04]
     assert recall.loc["Tropical Cyclone", "percent"].tolist() == [0, 25, 25]
-    assert recall.loc["Unlabelled", "thin"].all()
+    assert recall.loc["Other or Unknown", "thin"].all()
     assert numbers(report, "recall-by-system").loc["street", "percent"].tolist() == [0, *[100] * 3]
     weak = " ".join(caution.text for caution in report.cautions if caution.topic == "Weak results")
     assert "Tropical Cyclone (hazard)" in weak
@@ -103,7 +103,10 @@ def test_one_bare_record_gives_a_page_without_empty_sections(run, tmp_path):
 
     assert run("report", archive, "-o", tmp_path / "out", "--all")[0] == 0
     page = (tmp_path / "out" / "index.html").read_text()
-    assert re.findall("<h2>(.*)</h2>", page) == ["What a person should check"]
+    assert re.findall("<h2>(.*)</h2>", page) == [
+        "What the archive holds",
+        "What a person should check",
+    ]
     assert "--regions" in page
 
 
