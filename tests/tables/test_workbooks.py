@@ -1,6 +1,7 @@
 import io
 import struct
 import zipfile
+from datetime import datetime
 
 import pytest
 from openpyxl import Workbook
@@ -61,6 +62,17 @@ def test_the_other_formats_are_measured_too(tmp_path, name, member, content):
         archive.writestr(member, content)
     with pytest.raises(TableError, match="row 900,001 and column 1,000"):
         read_table(tmp_path / name)
+
+
+def test_cells_of_every_type_keep_their_lines_wherever_the_table_starts(tmp_path):
+    book = Workbook()
+    values = ["id", 7, 1615483699314624.0, -0.17, "007", True, datetime(2024, 1, 2, 3, 4)]
+    for line, value in enumerate(values, start=4):
+        book.active.cell(line, 3, value)
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx")["id"].to_dict() == {
+        5: "7", 6: "1615483699314624", 7: "-0.17", 8: "007", 9: "True", 10: "2024-01-02 03:04:00",
+    }  # fmt: skip
 
 
 def test_a_second_sheet_with_the_columns_is_named(workbook, tmp_path, caplog):

@@ -80,12 +80,11 @@ def _same_pictures(images: "pd.Series[str]", folder: Path) -> "pd.Series[int]":
     Links and network paths are not followed.
     """
     local = images[images.ne("") & ~images.str.contains(r"^[/\\]{2}|://")]
-    root = f"{folder}{os.sep}"
-    names = [
-        name
-        for name in local.unique().tolist()
-        if os.path.isfile(name if os.path.isabs(name) else root + name)  # noqa: PTH113, PTH117
-    ]
+    # Most exports come without their images, which one look for each subfolder shows.
+    subfolders = local.str.replace(r"[^/\\]*$", "", regex=True)
+    present = [name for name in subfolders.unique() if os.path.isdir(folder / name)]  # noqa: PTH112
+    local = local[subfolders.isin(present)]
+    names = [name for name in local.unique() if os.path.isfile(folder / name)]  # noqa: PTH113
     fingerprints = list(each(_fingerprint, [folder / name for name in names], "Comparing images"))
     firsts: dict[bytes, int] = {}
     groups = [firsts.setdefault(digest, row) for row, (digest, _) in enumerate(fingerprints)]

@@ -60,6 +60,11 @@ def _patterns(words: dict[str, str]) -> dict[str, re.Pattern[str]]:
 
 
 _STRONG, _WEAK = _patterns(_WORDS), _patterns(_WEAK_WORDS)
+# Prose can name a hazard only if its letters hold one of these, which one quick search tells.
+_ANY_WORD = "|".join(
+    [re.sub(r"\(\?<!.*?\)| \??", "", pattern) for pattern in _WORDS.values()]
+    + " ".join(_STORMS.values()).split()
+)
 
 
 def in_name(text: str, year: int) -> Finding | None:
@@ -119,6 +124,9 @@ def hazards(
     for where in _EVIDENCE:
         cells, read = texts[where]
         cells = cells[open_rows].loc[lambda cells: cells.str.strip(" |").ne("")]
+        if read is in_prose:
+            letters = cells.str.lower().str.replace("[^a-zá]+", "", regex=True)
+            cells = cells[letters.str.contains(_ANY_WORD)]
         keys = list(zip(cells.tolist(), year[cells.index].tolist(), strict=True))
         findings = {key: read(*key) for key in set(keys)}
         for row, key in zip(cells.index.tolist(), keys, strict=True):

@@ -164,15 +164,18 @@ def _archive_part(path: Path) -> Part:
 
 def own_columns(part: Part) -> pd.DataFrame:
     """Return the columns that crossfix did not write, with their own names and types."""
-    unseen = set(map(name_key, STORED_COLUMNS))
+    reserved = set(map(name_key, STORED_COLUMNS))
+    unseen = set(reserved)
+    if "checksum" not in part.table or not _is_checksum(part.table["checksum"]).any():
+        unseen -= {"corrected", "checksum"}  # An earlier crossfix did not write these.
     own: dict[str, pd.Series] = {}
     for number, (heading, column) in enumerate(part.original.items(), start=1):
         name = str(heading)
         if name_key(name) in unseen:
             unseen.remove(name_key(name))
-        elif name and name not in own and name not in STORED_COLUMNS:
+        elif name and name not in own and name_key(name) not in reserved:
             own[name] = column
-        elif column.ne("").any():
+        elif column.astype(TEXT).fillna("").ne("").any():
             own[f"{name or 'column'}_{number}"] = column
     return pd.DataFrame(own, index=part.original.index).reset_index(drop=True)
 

@@ -32,7 +32,7 @@ _Reading = tuple[datetime | None, int | None]  # This is the time in UTC, and th
 
 
 def dates(column: "pd.Series[str]", day_first: bool | None = None) -> pd.DataFrame:
-    """Return each cell's `date` in UTC, its `year`, and the `problem` that leaves it without a date.
+    """Return each cell's `date` in UTC, its `year`, and the `problem` of an unclear cell.
 
     01/02/2024 is read in the order that `day_first` gives, or else that the column's other cells
     prove. Failing both it has a year but no date. A two-digit year never lies in the future.

@@ -6,10 +6,12 @@ import io
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,7 +25,7 @@ MAX_CELLS = 100_000_000  # This is rows times columns, so empty cells count too.
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t| "
-_CHUNK = 5_000  # Only this many rows are held as Python strings at a time.
+_CHUNK = 1_000  # Only this many rows are held as Python strings at a time.
 
 csv.field_size_limit(max(csv.field_size_limit(), 2**26))  # Outlines as text exceed the default.
 
@@ -48,29 +50,26 @@ def text_grid(path: Path, header_score: Callable[[Sequence[str]], int]) -> pd.Da
     else:
         separator = max(_SEPARATORS, key=fit)
 
-    reader = _reader(text, separator, strict=True)
-    chunks: list[pd.DataFrame] = []
-    rows: list[list[str]] = []
-    starts = [1]
+    return rows_grid(path, _numbered_rows(path, _reader(text, separator, strict=True)))
 
-    def finish_chunk() -> None:
-        widths = [*map(len, rows), *(chunk.shape[1] for chunk in chunks)]
-        check_shape(path, len(starts) - 1, max(widths, default=0))
-        chunks.append(rows_grid(rows))
-        rows.clear()
 
-    try:
-        for row in reader:
-            rows.append(row)
-            starts.append(reader.line_num + 1)
-            if len(rows) == _CHUNK:
-                finish_chunk()
-    except csv.Error as error:
-        raise TableError(
-            f"{path}, line {starts[-1]}, has a stray or unclosed quote ({error}): correct it."
-        ) from None
-    finish_chunk()
-    return pd.concat(chunks).fillna("").set_axis(starts[:-1])
+def rows_grid(path: Path, rows: Iterator[tuple[int, Sequence[object]]]) -> pd.DataFrame:
+    """Make a grid of text from line numbers and rows of any length. Columns count from 0."""
+    lines: list[int] = []
+    chunks: list[pa.Table] = []
+    width = 0
+    while chunk := list(islice(rows, _CHUNK)):
+        chunk_lines, cells = zip(*chunk, strict=True)
+        lines += chunk_lines
+        width = max(width, *map(len, cells))
+        check_shape(path, len(lines), width)
+        columns = list(zip_longest(*cells, fillvalue="")) or [("",) * len(cells)]
+        chunks.append(pa.table({str(n): _cells_text(column) for n, column in enumerate(columns)}))
+    if not chunks:
+        return pd.DataFrame()
+    table = pa.concat_tables(chunks, promote_options="default")
+    texts = (pd.array(column.combine_chunks().fill_null(""), TEXT) for column in table.columns)
+    return pd.DataFrame(dict(enumerate(texts)), index=pd.Index(lines))
 
 
 def json_rows(path: Path, text: str) -> pd.DataFrame:
@@ -94,18 +93,6 @@ def text_columns(frame: pd.DataFrame) -> Iterator[tuple[str, "pd.Series[str]"]]:
             yield from ((f"{name}.{key}", cells) for key, cells in text_columns(nested))
         else:
             yield str(name), pd.Series(_column_text(column), frame.index, TEXT).fillna("")
-
-
-def rows_grid(rows: Sequence[Sequence[object]]) -> pd.DataFrame:
-    """Make a grid of text from rows of any length. Its columns are numbered from 0."""
-    columns = {}
-    for number, cells in enumerate(zip_longest(*rows, fillvalue="")):
-        try:
-            text = pa.array(cells, pa.large_string())
-        except pa.ArrowTypeError:  # A sheet's column holds numbers or dates.
-            text = pa.array(map(cell_text, cells), pa.large_string())
-        columns[number] = pd.array(text, TEXT)
-    return pd.DataFrame(columns, index=range(len(rows)))
 
 
 def read_text(path: Path) -> str:
@@ -137,22 +124,51 @@ def _reader(text: str, separator: str, *, strict: bool = False) -> "_csv.Reader"
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
+def _numbered_rows(path: Path, reader: "_csv.Reader") -> Iterator[tuple[int, list[str]]]:
+    """Yield each row with the line on which it starts."""
+    line = 1
+    try:
+        for row in reader:
+            yield line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise TableError(
+            f"{path}, line {line}, has a stray or unclosed quote ({error}): correct it."
+        ) from None
+
+
 def _is_nested(column: "pd.Series[Any]") -> bool:
     if isinstance(column.dtype, pd.ArrowDtype):
         return bool(pa.types.is_struct(column.dtype.pyarrow_dtype))
     return column.dtype == object and any(isinstance(cell, dict) for cell in column.to_numpy())
 
 
+def _cells_text(cells: Sequence[object]) -> pa.Array:
+    """Return a column as an array of text. Arrow is fast, but converts only cells of one type."""
+    if cells[0] == "" and cells.count("") == len(cells):
+        return pa.nulls(len(cells), pa.large_string())
+    with suppress(pa.ArrowTypeError):
+        return pa.array(cells, pa.large_string())
+    values = np.array(cells, dtype=object)
+    is_float = np.equal(np.array(list(map(type, cells)), dtype=object), float)
+    others = pa.array(map(cell_text, values[~is_float]), pa.large_string())
+    floats = _arrow_text(pa.array(values[is_float].astype(float)))
+    order = np.argsort(np.argsort(is_float, kind="stable"))
+    return pa.concat_arrays([others, floats]).take(order)
+
+
 def _column_text(column: "pd.Series[Any]") -> Any:
     if isinstance(column.dtype, pd.ArrowDtype):
-        try:
-            text = pa.array(column).cast(pa.large_string())
-        except pa.ArrowException:  # Lists and binary values have no text of Arrow's.
-            pass
-        else:
-            # Arrow writes a large float with an exponent, but such a float is mostly an id.
-            is_float = column.dtype.kind == "f"
-            if not (is_float and pc.any(pc.match_substring(text, "e+")).as_py()):
-                return pd.array(text, TEXT)
+        with suppress(pa.ArrowException):  # Arrow has no text for lists and binary values.
+            return pd.array(_arrow_text(pa.array(column)), TEXT)
     cells = zip(column.tolist(), column.isna().tolist(), strict=True)
     return ["" if missing else cell_text(cell) for cell, missing in cells]
+
+
+def _arrow_text(values: pa.Array) -> pa.Array:
+    """Cast to text. Arrow gives a large float an exponent, but such a float is mostly an id."""
+    text = values.cast(pa.large_string())
+    if pa.types.is_floating(values.type) and pc.any(pc.match_substring(text, "e+")).as_py():
+        cells = (None if cell is None else cell_text(cell) for cell in values.to_pylist())
+        return pa.array(cells, pa.large_string())
+    return text

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 # The aliases are in order of preference. One counts only when the table lacks the proper name.
 ALIASES = {
@@ -39,6 +40,7 @@ def column_names(
     return names
 
 
+@lru_cache(maxsize=4096)
 def snake_case(name: str) -> str:
     """Convert a name such as "CreationDate" or "Creation date" to "creation_date"."""
     name = unicodedata.normalize("NFKC", name)
@@ -46,6 +48,7 @@ def snake_case(name: str) -> str:
     return re.sub(r"[^\w@%+]+", "_", words.lower()).strip("_")
 
 
+@lru_cache(maxsize=4096)
 def name_key(name: str) -> str:
     """Return the same text for names that differ only in case, spaces and punctuation."""
     return snake_case(name).replace("_", "") or "_"

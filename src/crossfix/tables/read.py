@@ -204,7 +204,7 @@ def _layer_parts(path: Path, layers: list[Layer], names: _Names) -> Iterator[Par
 def _grid_part(path: Path, name: str, kind: str, grid: pd.DataFrame, names: _Names) -> Part | None:
     """Find the header of a grid, and drop empty rows and repeats of the header."""
     grid = grid.apply(_tidy)
-    grid = grid[grid.ne("").any(axis=1)].rename_axis("line")
+    grid = _without(grid, [""] * grid.shape[1]).rename_axis("line")
     if grid.empty:
         return None
     # The header has the most names that are sought, or else is the first row that is no title.
@@ -212,9 +212,19 @@ def _grid_part(path: Path, name: str, kind: str, grid: pd.DataFrame, names: _Nam
     scores = [(names.score(row), sum(map(bool, row)) > 1) for row in top]
     at_header = scores.index(max(scores))
     header, rows = top[at_header], grid.iloc[at_header + 1 :]
-    rows = rows[~rows.eq(grid.iloc[at_header]).all(axis=1)]
+    rows = _without(rows, header)
     table = _named(path, header, [column for _, column in rows.items()], names, rows.index)
     return Part(name, kind, table, rows.set_axis(header, axis="columns"))
+
+
+def _without(grid: pd.DataFrame, cells: Sequence[str]) -> pd.DataFrame:
+    """Drop the rows that equal `cells`. The first few columns usually show that none does."""
+    equal = pd.Series(True, index=grid.index)
+    for (_, column), cell in zip(grid.items(), cells, strict=True):
+        equal &= column.eq(cell)
+        if not equal.any():
+            return grid
+    return grid[~equal]
 
 
 def _tidy(column: "pd.Series[str]") -> "pd.Series[str]":

@@ -50,9 +50,9 @@ def sheet_grids(path: Path, only: str | None = None) -> Iterator[tuple[str, pd.D
 def _grid(path: Path, sheet: CalamineSheet) -> pd.DataFrame:
     last_row, last_column = sheet.end or (0, 0)
     check_shape(path, last_row + 1, last_column + 1)
-    rows = sheet.to_python(skip_empty_area=False) if sheet.height else []
-    lines = [line for line, row in enumerate(rows, start=1) if row.count("") < len(row)]
-    return rows_grid([rows[line - 1] for line in lines]).set_axis(lines)
+    blank = [""] * sheet.width
+    rows = sheet.iter_rows() if sheet.height else ()
+    return rows_grid(path, ((line, row) for line, row in enumerate(rows, start=1) if row != blank))
 
 
 def _open(path: Path) -> CalamineWorkbook:
