@@ -1,6 +1,7 @@
-"""The one vocabulary: hazards, FEMA's community lifelines, damage, precision and tags.
+"""The names of hazards, FEMA's community lifelines, damage levels, precisions and tags.
 
-Each function gives the proper name for any known spelling, and "" for anything else.
+Each of the functions `hazard`, `lifeline`, `damage`, `precision` and `tag` returns the proper name
+for any known spelling, and "" for anything else.
 """
 
 import re
@@ -10,6 +11,8 @@ from typing import NamedTuple
 
 
 class Lifeline(NamedTuple):
+    """What one of FEMA's community lifelines covers."""
+
     definition: str
     components: tuple[str, ...]
 
@@ -71,13 +74,13 @@ TAGS = (
 
 
 def spelling(text: str) -> str:
-    """What is left of a name without its case, punctuation, conjunctions and plurals."""
+    """Return a name without its case, punctuation, conjunctions and plurals."""
     words = re.findall(r"[^\W_]+", unicodedata.normalize("NFKC", text).casefold())
     return "".join(word.rstrip("s") for word in words if word not in ("and", "or"))
 
 
-def _reader(names: Iterable[str], aliases: Mapping[str, str]) -> Callable[[str], str]:
-    """`aliases` holds further spellings of a name, separated by bars."""
+def _lookup(names: Iterable[str], aliases: Mapping[str, str]) -> Callable[[str], str]:
+    """Make a function that looks names up. `aliases` gives further spellings, between bars."""
     known = {
         spelling(alias): name
         for name in names
@@ -86,7 +89,7 @@ def _reader(names: Iterable[str], aliases: Mapping[str, str]) -> Callable[[str],
     return lambda text: known.get(spelling(text), "")
 
 
-hazard = _reader(
+hazard = _lookup(
     HAZARDS,
     {
         "Tropical Cyclone": "hurricane|typhoon|cyclone|tropical storm|tropical depression",
@@ -99,7 +102,7 @@ hazard = _reader(
         UNKNOWN_HAZARD: "other|unknown",
     },
 )
-lifeline = _reader(
+lifeline = _lookup(
     (*LIFELINES, OTHER_LIFELINE),
     {
         "Food, Hydration, Shelter": "food, water, shelter|food, water, sheltering",
@@ -108,7 +111,7 @@ lifeline = _reader(
         "Hazardous Materials": "hazmat|hazardous waste",
     },
 )
-damage = _reader(
+damage = _lookup(
     DAMAGE,
     {
         "No Damage": "none|undamaged|no visible damage|unaffected",
@@ -116,7 +119,7 @@ damage = _reader(
         "Major": "major damage",
     },
 )
-precision = _reader(
+precision = _lookup(
     PRECISIONS,
     {
         "Exact": "exact location",
@@ -126,7 +129,7 @@ precision = _reader(
         "County": "county level",
     },
 )
-tag = _reader(
+tag = _lookup(
     TAGS,
     {
         "Commercial Property": "non-residential property",

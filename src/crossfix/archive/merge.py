@@ -41,7 +41,8 @@ _FIELDS = {
 # Crossfix derives the first two, and one record often has several images.
 _NEVER_IN_CONFLICT = ("state", "duplicate_of", "image")
 _NEARBY = 1_000  # Within this many metres, one id at two positions is more than a coincidence.
-_DEFAULTS = {
+# An archive's rows lack some of these columns, and an export's rows lack the others.
+_DEFAULTS: dict[str, str | bool] = {
     "corrected": "", "label": "", "state": "", "snapped_m": "", "duplicate_of": "",
     "duplicate_by": "", "moved": False, "has_status_column": True, "status_is_stated": True,
 }  # fmt: skip

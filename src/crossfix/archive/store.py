@@ -235,7 +235,7 @@ def _field_hashes(records: pd.DataFrame) -> NDArray[np.uint16]:
         if name == "date":
             cells += records["year"].astype(TEXT).fillna("")
         codes, values = cells.factorize()
-        hashes[name] = _crc16(values.tolist())[codes]
+        hashes[name] = _crc16(map(str, values.tolist()))[codes]
     return np.column_stack(list(hashes.values())).astype(">u2")
 
 

@@ -1,4 +1,4 @@
-"""Positions: their type, the ways people write them, and distances between them."""
+"""Parse positions and areas, measure distances, and read vector files."""
 
 from crossfix.geo.parse import parse_degrees, parse_distance, parse_position
 from crossfix.geo.position import Position, east_north

@@ -223,7 +223,8 @@ def _from_file(path: Path, margin: float | None) -> Area:
     layers = [layer for layer in read_layers(path) if layer.shapes is not None]
     if not layers:
         raise TableError(f"{path} holds no geometry: give a GeoJSON, GeoPackage or shapefile.")
-    shapes, left_out = [], []
+    shapes: list[Any] = []
+    left_out = []
     for layer in layers:
         features = np.asarray(layer.shapes)
         usable = shapely.get_dimensions(features) >= (2 if margin is None else 0)
@@ -233,7 +234,7 @@ def _from_file(path: Path, margin: float | None) -> Area:
             left_out.append(f"{np.count_nonzero(~usable):,} in the layer {layer.name!r}")
     if margin is not None:
         _check_points(shapes, str(path))
-        shapes = [_widened(part, margin) for part in shapely.get_parts(np.array(shapes, object))]
+        shapes = [_widened(part, margin) for part in shapely.get_parts(shapes)]
     area = _from_shapes(shapes, str(path))
     if left_out:
         log.warning(

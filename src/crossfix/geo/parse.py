@@ -1,4 +1,4 @@
-"""Positions and distances as people paste them."""
+"""Read positions and distances as people paste them."""
 
 import math
 import re
@@ -54,8 +54,8 @@ _METRES = {
 
 class _Angle(NamedTuple):
     degrees: float
-    axis: str | None  # known only from a hemisphere letter
-    parts: int  # 1 for degrees alone, up to 3 with seconds
+    axis: str | None  # Only a hemisphere letter tells this.
+    parts: int  # This is 1 for degrees alone, and up to 3 with seconds.
 
 
 class PastedPosition(NamedTuple):
@@ -112,7 +112,7 @@ def _parse_coordinates(text: str) -> Position:
     if grid := _GRID.fullmatch(plain):
         return _grid_centre(grid)
     labels = list(_LABEL.finditer(plain))
-    if plain.startswith("POINT"):  # well-known text
+    if plain.startswith("POINT"):  # Well-known text has the longitude first.
         lon_first, plain = True, plain.removeprefix("POINT").strip()
     else:
         lon_first, plain = bool(labels) and not labels[0][1], _LABEL.sub("", plain)

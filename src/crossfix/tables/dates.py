@@ -135,7 +135,7 @@ def _parse_once(
     cell: str, default: datetime, day_first: bool, offset: timedelta | None
 ) -> datetime:
     """Return the time in UTC. An `offset` replaces any zone that the cell names."""
-    time = parser.parse(
+    time: datetime = parser.parse(
         cell, default=default, dayfirst=day_first, tzinfos=_zone, ignoretz=offset is not None
     )
     is_short_year = str(time.year) not in cell

@@ -150,7 +150,7 @@ def _cells_text(cells: Sequence[object]) -> pa.Array:
     with suppress(pa.ArrowTypeError):
         return pa.array(cells, pa.large_string())
     values = np.array(cells, dtype=object)
-    is_float = np.equal(np.array(list(map(type, cells)), dtype=object), float)
+    is_float = np.array([type(cell) is float for cell in cells])
     others = pa.array(map(cell_text, values[~is_float]), pa.large_string())
     floats = _arrow_text(pa.array(values[is_float].astype(float)))
     order = np.argsort(np.argsort(is_float, kind="stable"))

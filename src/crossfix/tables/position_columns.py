@@ -154,13 +154,15 @@ def _in_degrees(
     both. `may_be_wgs84` is for a geometry, which has been converted if its file names a projection.
     """
     x, y = numbers(cells["lon"]), numbers(cells["lat"])
-    size = np.maximum(x.abs(), y.abs())
+    size = pd.Series(np.maximum(x.abs(), y.abs()))
     for name in projections.unique():
         rows = projections.eq(name) & size.notna()
         is_projected = rows.any() and size[rows].median() > 360
         if not name:
-            far = rows & size.gt(360) & (x.abs().gt(180) & y.abs().gt(180) | (rows.sum() > 1))
-            cells.loc[far & is_projected, "problem"] = _PROJECTED
+            # A lone row with one huge value is likelier to have lost its decimal point.
+            both_far = x.abs().gt(180) & y.abs().gt(180)
+            if is_projected and (rows.sum() > 1 or both_far.any()):
+                cells.loc[rows & size.gt(360), "problem"] = _PROJECTED
             continue
         try:
             crs = parse_crs(name)
@@ -220,7 +222,7 @@ def _bracketed(first: "pd.Series[str]", second: "pd.Series[str]", name: str) -> 
     """
     blank = pd.Series("", index=first.index, dtype=TEXT)
     first_is_lon, second_is_lon = (
-        (~numbers(cells).between(SOUTH_OF_TOWNS, 90)).any() for cells in (first, second)
+        not numbers(cells).between(SOUTH_OF_TOWNS, 90).all() for cells in (first, second)
     )
     if name_key(name) in map(name_key, (*_LAT_FIRST, *_LON_FIRST)):
         first_is_lon, second_is_lon = not name.startswith("lat"), name.startswith("lat")

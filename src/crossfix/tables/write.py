@@ -43,7 +43,7 @@ def as_features(frame: pd.DataFrame) -> "gpd.GeoDataFrame":
     import geopandas as gpd
 
     points = gpd.points_from_xy(frame["lon"], frame["lat"], crs="EPSG:4326")
-    points[frame[["lat", "lon"]].isna().any(axis=1).to_numpy()] = None
+    points[frame[["lat", "lon"]].isna().any(axis=1).to_numpy()] = None  # type: ignore[assignment]
     return gpd.GeoDataFrame(_paths_as_text(frame), geometry=points)
 
 
