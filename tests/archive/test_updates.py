@@ -112,6 +112,12 @@ def test_a_position_corrected_in_its_columns_stays(table, imported, tmp_path, ki
     assert after[["lat", "lon", "state"]].to_numpy().tolist() == [[26.7, -81.9, "FL"]]
 
 
+def test_an_id_that_a_program_saved_as_a_float_is_the_same_id(table, imported, tmp_path):
+    imported(table(id=["7"], status="pending"))
+    after = imported(tmp_path / "archive.csv", table(id=["7.0"], status="approved"))
+    assert after[["id", "status"]].to_numpy().tolist() == [["7", "approved"]]
+
+
 def test_points_drawn_in_a_gis_become_pending_records(table, imported, tmp_path):
     source, path = table(id=[7]), tmp_path / "archive.geojson"
     imported(source, output=path.name)

@@ -57,8 +57,15 @@ def test_a_position_however_it_is_given(source, tmp_path, row):
 
 
 @pytest.mark.parametrize("kind", ["json", "parquet"])
-def test_a_nested_position(source, kind):
-    found = read(source({"location": {"lat": 26.64, "lng": -81.87}}, kind=kind))
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"location": {"lat": 26.64, "lng": -81.87}},
+        {"geometry": {"type": "Point", "coordinates": [-81.87, 26.64]}},
+    ],
+)
+def test_a_nested_position(source, kind, row):
+    found = read(source(row, kind=kind))
     assert found[["lat", "lon"]].to_numpy().tolist() == [[26.64, -81.87]]
 
 

@@ -7,6 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import geopandas as gpd
 import pandas as pd
+import pyogrio
 import pytest
 import shapely
 
@@ -123,6 +124,45 @@ def test_every_feature_of_untidy_geojson_is_accounted_for(tmp_path):
     assert "MultiPoint" in positions(read_table(path)).problem[4]
 
 
+@pytest.mark.parametrize("encoding", ["UTF-8", "UTF-16", "ISO-8859-1"])
+def test_kml_keeps_its_data_fields_and_time_zones(tmp_path, encoding):
+    point = (
+        "<MultiGeometry><Point><coordinates> -81.87, 26.64 </coordinates></Point></MultiGeometry>"
+    )
+    (path := tmp_path / "a.kml").write_text(
+        f'<?xml version="1.0" encoding="{encoding}"?><kml><Folder xsi:undeclared="1">'
+        '<Placemark id="p"><name>Flooded café</name><TimeStamp><when>2022-09-29T14:00:00-04:00'
+        '</when></TimeStamp><ExtendedData><SchemaData><SimpleData name="ID">5</SimpleData>'
+        f"</SchemaData></ExtendedData>{point}</Placemark>"
+        '<Placemark><ExtendedData><Data name="ID"><value>q</value></Data>'
+        '<Data name="date"><value>2022-01-13</value></Data>'
+        f"</ExtendedData>{point}</Placemark><Placemark/></Folder></kml>",
+        encoding,
+    )
+    funnel = import_archive(path, tmp_path / "archive.csv")
+    assert funnel.refused == 1
+    assert read_archive(funnel.output)[["id", "date", "hazard"]].to_numpy().tolist() == [
+        ["5", "2022-09-29T18:00:00Z", "Flood"],
+        ["q", "2022-01-13T00:00:00Z", "Other or Unknown"],
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_a_shapefile_that_names_no_encoding(tmp_path, encoding):
+    features(note="Café").to_file(tmp_path / "a.shp", encoding=encoding)
+    (tmp_path / "a.cpg").unlink()
+    assert set(read_table(tmp_path / "a.shp")["note"]) == {"Café"}
+
+
+def test_a_curved_outline_is_an_area(tmp_path):
+    circle = "CURVEPOLYGON(CIRCULARSTRING(0 0,1 1,2 0,1 -1,0 0))"
+    (tmp_path / "a.csv").write_text(f'WKT,name\n"{circle}",a\n')
+    _, table = pyogrio.read_arrow(tmp_path / "a.csv")
+    options = {"geometry_name": "wkb_geometry", "geometry_type": "Unknown", "crs": "EPSG:4326"}
+    pyogrio.write_arrow(table, tmp_path / "a.gpkg", **options)
+    assert Area.parse(tmp_path / "a.gpkg").shape.area == pytest.approx(3.14, abs=0.01)
+
+
 def test_layers_and_files_that_are_not_read_are_named(tmp_path, caplog):
     path = write("gpkg", tmp_path)
     features().drop(columns="image").to_file(path, layer="shelters")
@@ -195,4 +235,4 @@ def test_a_local_file_causes_no_request(tmp_path, monkeypatch, caplog):
                 read_table(tmp_path / name, required=REQUIRED)
         server.shutdown()
     assert requests == []
-    assert "network links" in caplog.text
+    assert "NetworkLink" in caplog.text

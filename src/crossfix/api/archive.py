@@ -10,16 +10,15 @@ import pandas as pd
 from crossfix.archive import store
 from crossfix.archive.duplicates import mark_duplicates
 from crossfix.archive.labels import Meanings
-from crossfix.archive.merge import MAY_HAVE_MOVED, merge, slot_keys
+from crossfix.archive.merge import MAY_HAVE_MOVED, follow_corrections, merge, slot_keys
 from crossfix.archive.records import (
     SHIFTED,
     SWAPPED,
     ImportOptions,
-    record_digests,
     source_records,
 )
 from crossfix.archive.sources import Source, is_address, read_sources, rebased
-from crossfix.errors import ArchiveError, CrossfixError, PositionError
+from crossfix.errors import ArchiveError, PositionError
 from crossfix.files import check_format, is_among, together
 from crossfix.geo import parse_distance
 from crossfix.geo.regions import join, read_regions, us_states
@@ -144,6 +143,8 @@ def import_archive(
         raise ArchiveError("The sources hold no rows: give a table or a layer with records.")
     refused = pd.concat([table[table["problem"].ne("")] for table in tables])
     accepted = [table[table["problem"].eq("")] for table in tables]
+    if existing:
+        accepted = [follow_corrections(table, existing.records) for table in accepted]
     if existing and not is_among(output, sources):
         _check_nothing_is_lost(output, existing.records, accepted)
         accepted.insert(0, existing.records.assign(is_stored=True, is_counted=False))
@@ -192,13 +193,9 @@ def _existing_archive(output: Path, *, is_input: bool, replace: bool) -> store.S
     """Read what `output` must keep. An input that is no archive is never replaced."""
     if not output.exists() or (replace and not is_input):
         return None
-    try:
-        existing = store.read_for_update(output)
-    except CrossfixError as error:
+    if (existing := store.read_for_update(output)) is None:
         remedy = "choose another output name" + ("" if is_input else ", or add --replace")
-        raise ArchiveError(
-            f"{output} exists and is not an archive that this version can update: {remedy}. {error}"
-        ) from None
+        raise ArchiveError(f"{output} exists and is not an archive: {remedy}.")
     if len(unclear := existing.records["id"][existing.records["unclear_date"]]):
         raise ArchiveError(
             f"{output} has a date that an update would lose, at the id {unclear.iloc[0]}: write it "
@@ -221,21 +218,8 @@ def _record_tables(
 
 
 def _in_merging_order(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Put archives first, so that an export updates them in whatever order they were named.
-
-    An export that already has a point where a person moved it is matched to the moved record.
-    """
-    archives = [table for table in tables if table["is_stored"].any()]
-    exports = [table for table in tables if not table["is_stored"].any()]
-    for archive in archives:
-        moved = archive[store.is_corrected(archive, "position")]
-        ids = moved["id"].str.replace(r"~\d+$", "", regex=True)
-        aliases = dict(zip(record_digests(moved, ids), moved["record"], strict=True))
-        for taken in aliases.keys() & set(archive["record"] if aliases else ()):
-            del aliases[taken]
-        for export in exports if aliases else ():
-            export["record"] = export["record"].map(aliases).fillna(export["record"])
-    return archives + exports
+    """Put archives first, so that an export updates them in whatever order they were named."""
+    return sorted(tables, key=lambda table: not table["is_stored"].any())
 
 
 def _check_nothing_is_lost(output: Path, held: pd.DataFrame, tables: list[pd.DataFrame]) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from crossfix.archive.hazards import explicitness
+from crossfix.archive.records import given_ids, record_digests
 from crossfix.archive.store import COLUMNS, is_corrected
 from crossfix.geo import distance
 from crossfix.tables.cells import TEXT, first_filled, joined_labels
@@ -59,6 +60,21 @@ class Merged(NamedTuple):
 def slot_keys(rows: pd.DataFrame) -> pd.MultiIndex:
     """Identify each row of one source by its record, and by how often that came before."""
     return pd.MultiIndex.from_arrays([rows["record"], _occurrences(rows["record"])])
+
+
+def follow_corrections(rows: pd.DataFrame, archive: pd.DataFrame) -> pd.DataFrame:
+    """Match rows to the archive's records that were imported under another position or id.
+
+    A source may have caught up with a point that a person moved. And an earlier crossfix took
+    "7.0" for another id than "7".
+    """
+    changed = archive[is_corrected(archive, "position") | archive["id"].str.contains(r"\.0")]
+    digests = record_digests(changed, given_ids(changed))
+    changed = changed[~digests.isin(archive["record"]) & ~digests.duplicated()]
+    if changed.empty:
+        return rows
+    aliases = changed["record"].set_axis(digests[changed.index])
+    return rows.assign(record=rows["record"].map(aliases).fillna(rows["record"]))
 
 
 def merge(tables: list[pd.DataFrame]) -> Merged:
@@ -190,7 +206,7 @@ def _moved_ids(rows: pd.DataFrame) -> pd.DataFrame:
     taken to be different ones.
     """
     rows = rows.drop_duplicates("record")
-    ids = rows["id"].str.replace(r"~\d+$", "", regex=True)
+    ids = given_ids(rows)
     rows = rows[ids.duplicated(keep=False)]
     rows = rows.assign(value=_values(rows, "position"))
     before = rows.index.to_series().groupby(ids[rows.index]).shift().dropna().astype(int)

@@ -76,6 +76,11 @@ def source_records(table: pd.DataFrame, source: str, options: ImportOptions) -> 
     return pd.concat([records, _identities(columns, records), labelled, hazard], axis=1)
 
 
+def given_ids(records: pd.DataFrame) -> "pd.Series[str]":
+    """Return the ids without the number that tells repeats apart, so that 7~2 gives 7."""
+    return _whole(records["id"].str.replace(r"~\d+$", "", regex=True))
+
+
 def record_digests(rows: pd.DataFrame, texts: "pd.Series[str]") -> "pd.Series[str]":
     """Return the identity of records without a GUID: a digest of each position and text."""
     cells = texts.str.replace(r"\s+", " ", regex=True).tolist()
@@ -84,6 +89,11 @@ def record_digests(rows: pd.DataFrame, texts: "pd.Series[str]") -> "pd.Series[st
         for lat, lon, cell in zip(rows["lat"].tolist(), rows["lon"].tolist(), cells, strict=True)
     ]
     return pd.Series(digests, index=rows.index, dtype=TEXT)
+
+
+def _whole(ids: "pd.Series[str]") -> "pd.Series[str]":
+    """Write 7.0 as 7. Programs add the decimal when a column of numbers has an empty cell."""
+    return ids.str.replace(r"^([0-9]+)\.0$", r"\1", regex=True)
 
 
 def _unaccepted_suggestions(columns: Columns) -> "pd.Series[str]":
@@ -144,7 +154,7 @@ def _identities(columns: Columns, records: pd.DataFrame) -> pd.DataFrame:
     """
     numbered = columns["url_name"] + "/" + columns["parent_object_id"]
     numbered = numbered.where(columns["parent_object_id"].ne(""), "")
-    given = first_filled([columns.first("id"), numbered])
+    given = first_filled([_whole(columns.first("id")), numbered])
     guid = given.str.strip("{}").str.lower()
     guid = guid.where(guid.str.fullmatch(_GUID), "")
 

@@ -14,8 +14,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from crossfix.archive.records import record_digests
-from crossfix.errors import ArchiveError
+from crossfix.archive.records import given_ids, record_digests
+from crossfix.errors import ArchiveError, TableError
 from crossfix.fema import UNKNOWN_HAZARD
 from crossfix.files import replacing
 from crossfix.tables import numbers, write_table
@@ -67,9 +67,12 @@ def read_archive(path: str | Path) -> pd.DataFrame:
     return archive_records(_archive_part(path).table, path)[list(COLUMNS)]
 
 
-def read_for_update(path: Path) -> StoredArchive:
-    """Read an archive that is about to be replaced, with everything that must be kept."""
-    part = _archive_part(path)
+def read_for_update(path: Path) -> StoredArchive | None:
+    """Read an archive with all that an update must keep. Return None for any other file."""
+    try:
+        part = _archive_part(path)
+    except (ArchiveError, TableError):
+        return None
     return StoredArchive(archive_records(part.table, path), own_columns(part), part.name)
 
 
@@ -110,6 +113,9 @@ def archive_records(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
     unnamed = records[records["record"].eq("") & records["id"].eq("")]
     records.loc[unnamed.index, "record"] = record_digests(unnamed, unnamed["image"])
+    # In an archive of an earlier crossfix, a column of this name would be the user's own.
+    is_list = cells["corrected"].str.fullmatch(rf"(?:{'|'.join(_CORRECTABLE)}|[;, ])*")
+    cells["corrected"] = cells["corrected"].where(is_list, "")
     earlier = {name: is_corrected(cells, name) for name in _CORRECTABLE}
     return records.assign(
         id=first_filled([records["id"], records["record"]]),
@@ -195,8 +201,8 @@ def _is_dragged(
         stamps = checksums[rows.index]
         as_written = _is_checksum(stamps) & ~_changes(rows, stamps)["position"]
         # An archive without checksums still has the imported position in each record's digest.
-        given_ids = rows["id"].str.replace(r"~\d+$", "", regex=True)
-        as_written |= stamps.eq("") & rows["record"].eq(record_digests(rows, given_ids))
+        ids = given_ids(rows)
+        as_written |= stamps.eq("") & rows["record"].eq(record_digests(rows, ids))
         # Only a move that shows in the checksum can tell the columns from the geometry.
         edited = _changes(records.loc[rows.index], stamps)["position"] | stamps.eq("")
         dragged[rows.index[as_written & edited]] = False

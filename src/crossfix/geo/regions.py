@@ -52,7 +52,7 @@ def read_regions(path: Path) -> gpd.GeoDataFrame:
         TableError: The file is unreadable, holds no polygons in degrees, or leaves one unnamed.
     """
     attributes, polygons = _polygon_features(path)
-    if np.abs(shapely.total_bounds(polygons)).max() > 360:
+    if not (np.abs(shapely.get_coordinates(polygons)) <= 360).all():
         raise TableError(f"{path} is not in degrees and names no projection: save it as WGS 84.")
     columns = {
         str(name).lower(): column.astype(str)

@@ -1,7 +1,6 @@
 """Read every layer of a vector file in WGS 84, without any use of the network.
 
-GDAL reads the formats. GeoJSON feature collections are parsed here instead, because GDAL leaves
-out malformed features without a word.
+GDAL reads every format but GeoJSON and KML, which `crossfix.geo.features` parses.
 """
 
 import json
@@ -11,7 +10,7 @@ import threading
 import warnings
 import zipfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from logging import getLogger
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
@@ -24,6 +23,7 @@ import shapely
 from numpy.typing import NDArray
 
 from crossfix.errors import TableError
+from crossfix.geo.features import parse_geojson, parse_kml
 
 log = getLogger(__name__)
 
@@ -39,18 +39,11 @@ _OFFLINE = {
     "GDAL_HTTP_PROXY": "offline://offline.invalid",
     "GDAL_HTTPS_PROXY": "offline://offline.invalid",
 }
+_REMEDIES = {
+    ".shp": "keep its .shx, .dbf and .prj files beside it, or save it again as GeoPackage",
+    ".vrt": "check that the files it refers to are on this computer",
+}
 _gdal_lock = threading.Lock()  # GDAL's options belong to the whole process.
-
-_KML_DISPLAY_FIELDS = (
-    "altitudeMode", "tessellate", "extrude", "visibility", "drawOrder", "icon", "snippet",
-)  # fmt: skip
-_GEOMETRY_TYPES = {
-    name.lower(): name
-    for name in (
-        "Point", "MultiPoint", "LineString", "MultiLineString", "Polygon", "MultiPolygon",
-        "GeometryCollection",
-    )
-}  # fmt: skip
 
 
 class NotVectorError(TableError):
@@ -85,10 +78,8 @@ def read_layers(path: Path) -> list[Layer]:
             return _zipped_layers(path)
         return _file_layers(path, str(path.absolute()))
     except (RuntimeError, ValueError, OSError, zipfile.BadZipFile, pa.ArrowException) as error:
-        raise NotVectorError(
-            f"{path} is not a readable {path.suffix} file, or it refers to data that is not on "
-            "this computer: save it again as GeoJSON or GeoPackage."
-        ) from error
+        remedy = _REMEDIES.get(suffix, "save it again as GeoJSON or GeoPackage")
+        raise NotVectorError(f"{path} is not a readable {path.suffix} file: {remedy}.") from error
 
 
 def check_size(path: Path, size: int) -> None:
@@ -111,16 +102,20 @@ def to_wgs84(shapes: Shapes, crs: Any) -> Shapes:
     return shapely.transform(shapes, transformer.transform, interleaved=False)  # type: ignore
 
 
-def _file_layers(
-    source: Path | zipfile.Path, address: str, *, label: str | None = None
-) -> list[Layer]:
-    """Read one file, which GDAL finds at `address`."""
-    suffix = source.suffix.lower()
-    if suffix == ".kml":
-        return _kml_layers(source.read_bytes(), label or str(source))
-    if suffix in (".json", ".geojson") and (collection := _feature_collection(source.read_bytes())):
-        return [_geojson_layer(collection, source.stem)]
-    return _gdal_layers(address)
+def _file_layers(file: Path | zipfile.Path, address: str) -> list[Layer]:
+    """Read one file, which GDAL would find at `address`."""
+    features = None
+    if file.suffix.lower() == ".kml":
+        features = parse_kml(file.read_bytes())
+    elif file.suffix.lower() in (".json", ".geojson"):
+        features = parse_geojson(file.read_bytes())
+    if features is None:
+        return _gdal_layers(address)
+    if features.unread:
+        kinds = ", ".join(features.unread)
+        log.warning("%s has elements that are not placemarks and are not read: %s.", file, kinds)
+    attributes = pd.DataFrame(features.rows, range(len(features.rows)), dtype=object)
+    return [Layer(file.stem, attributes, to_wgs84(np.array(features.shapes, object), features.crs))]
 
 
 def _zipped_layers(path: Path) -> list[Layer]:
@@ -131,7 +126,7 @@ def _zipped_layers(path: Path) -> list[Layer]:
         for name in _datasets(archive.namelist()):
             address = f"/vsizip/{{{path.absolute()}}}/{name}"
             try:
-                found = _file_layers(zipfile.Path(archive, name), address, label=f"{path} [{name}]")
+                found = _file_layers(zipfile.Path(archive, name), address)
             except (RuntimeError, ValueError):
                 unread.append(name)
                 continue
@@ -166,20 +161,30 @@ def _datasets(members: Sequence[str]) -> list[str]:
     ]
 
 
-def _gdal_layers(source: str | bytes) -> list[Layer]:
+def _gdal_layers(address: str) -> list[Layer]:
     import pyogrio
 
-    layers = []
     with _offline(), warnings.catch_warnings(action="ignore"):
-        for number, (name, _) in enumerate(pyogrio.list_layers(source)):
-            about, table = pyogrio.read_arrow(source, layer=number)
-            shapes = None
-            if about["geometry_type"] is not None:
-                column = about["geometry_name"] or "wkb_geometry"
-                shapes = to_wgs84(_from_wkb(table[column]), about["crs"])
-                table = table.drop_columns(column)
-            layers.append(Layer(name, _attributes(table), shapes))
-    return layers
+        names = pyogrio.list_layers(address)[:, 0]
+        return [_gdal_layer(address, number, name) for number, name in enumerate(names)]
+
+
+def _gdal_layer(address: str, number: int, name: str) -> Layer:
+    import pyogrio
+
+    try:
+        about, table = pyogrio.read_arrow(address, number)
+        table.validate(full=True)
+    except (pa.ArrowInvalid, UnicodeDecodeError):  # An older shapefile names no encoding.
+        about, table = pyogrio.read_arrow(address, number, encoding="cp1252")
+    if about["geometry_type"] is None:
+        return Layer(name, _attributes(table), None)
+    column = about["geometry_name"] or "wkb_geometry"
+    try:
+        shapes = _from_wkb(table[column])
+    except NotImplementedError:  # Shapely has no curves, which the slower reader straightens.
+        shapes = shapely.from_wkb(pyogrio.raw.read(address, number, columns=[])[2])
+    return Layer(name, _attributes(table.drop_columns(column)), to_wgs84(shapes, about["crs"]))
 
 
 @contextmanager
@@ -199,24 +204,6 @@ def _offline() -> Iterator[None]:
             del os.environ["no_proxy"]
             if exempt is not None:
                 os.environ["no_proxy"] = exempt
-
-
-def _kml_layers(content: bytes, label: str) -> list[Layer]:
-    """Read all folders as one layer. GDAL would parse the whole file again for each folder."""
-    if re.search(rb"<kml\b", content):
-        content = re.sub(rb"</?(?:Folder|Document)\b[^>]*>", b"", content)
-        content = re.sub(rb"<kml\b[^>]*>", rb"\g<0><Document>", content, count=1)
-        content = content.replace(b"</kml>", b"</Document></kml>")
-    if links := len(re.findall(rb"<NetworkLink\b", content)):
-        log.warning("%s has network links (%d), which are not followed.", label, links)
-    layers = []
-    for name, attributes, shapes in _gdal_layers(content):
-        attributes = attributes.drop(columns=list(_KML_DISPLAY_FIELDS), errors="ignore")
-        attributes = attributes.dropna(axis="columns", how="all")
-        if "Name" in attributes and "title" not in attributes:
-            attributes = attributes.assign(title=attributes["Name"])
-        layers.append(Layer(name, attributes, shapes))
-    return layers
 
 
 def _geoparquet_layer(path: Path) -> Layer:
@@ -245,40 +232,3 @@ def _attributes(table: pa.Table) -> pd.DataFrame:
 def _from_wkb(column: pa.ChunkedArray) -> Shapes:
     shapes: Shapes = shapely.from_wkb(np.array(column.to_pylist(), object), on_invalid="fix")
     return shapes
-
-
-def _feature_collection(content: bytes) -> dict[str, Any] | None:
-    """Parse a GeoJSON feature collection. Return None for other JSON, such as Esri's."""
-    with suppress(ValueError, AttributeError, KeyError):
-        collection: dict[str, Any] = json.loads(content)
-        if collection["type"].lower() == "featurecollection":
-            return collection if isinstance(collection["features"], list) else None
-    return None
-
-
-def _geojson_layer(collection: dict[str, Any], name: str) -> Layer:
-    features = [item if isinstance(item, dict) else {} for item in collection["features"]]
-    rows = []
-    for feature in features:
-        properties = feature.get("properties")
-        row = properties if isinstance(properties, dict) else {}
-        if isinstance(feature.get("id"), str) and "id" not in map(str.lower, row):
-            row["id"] = feature["id"]
-        rows.append(row)
-    shapes = np.array([_geojson_shape(item.get("geometry", item)) for item in features], object)
-    crs = None
-    with suppress(KeyError, TypeError):
-        stated = collection["crs"]["properties"]
-        crs = stated.get("name") or stated["code"]
-    return Layer(name, pd.DataFrame(rows, range(len(rows)), dtype=object), to_wgs84(shapes, crs))
-
-
-def _geojson_shape(geometry: Any) -> shapely.Geometry | None:
-    """Build the shape of a GeoJSON geometry, or return None if it is missing or malformed."""
-    try:
-        kind = _GEOMETRY_TYPES[geometry["type"].lower()]
-        if kind == "Point":
-            return shapely.Point(*map(float, geometry["coordinates"][:2]))
-        return shapely.geometry.shape(geometry | {"type": kind})
-    except (LookupError, TypeError, ValueError, AttributeError, shapely.errors.ShapelyError):
-        return None

@@ -29,6 +29,8 @@ def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
 
 def cell_text(cell: object) -> str:
     """Return a value as text. Spreadsheets hold numbers as floats, but the id 7 is not "7.0"."""
+    if isinstance(cell, list):
+        return f"[{', '.join(map(cell_text, cell))}]"
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 

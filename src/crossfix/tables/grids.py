@@ -76,6 +76,11 @@ def json_rows(path: Path, text: str) -> pd.DataFrame:
     """Parse a JSON list of objects, as `write_table` makes it. Numbers keep their spelling."""
     try:
         records = json.loads(text, parse_float=str, parse_int=str)
+        # A list of GeoJSON features holds its columns under "properties".
+        records = [
+            row | row["properties"] if isinstance(row.get("properties"), dict) else row
+            for row in records
+        ]
         names = list(dict.fromkeys(name for record in records for name in record))
         check_shape(path, len(records), len(names))
         rows = [[record.get(name) for name in names] for record in records]

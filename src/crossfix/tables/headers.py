@@ -31,7 +31,7 @@ def column_names(
     aliases = [alias for group in ALIASES.values() for alias in group]
     for number, cell in enumerate(header):
         if len(cell) == _SHAPEFILE_LETTERS:
-            names[number] = _completed(cell, [*required, *known, *aliases], names)
+            names[number] = _completed(cell, [*required, *known, *aliases], header, names)
     stand_ins = [(name, _STAND_INS.get(name, ())) for name in required]
     for proper, group in [*ALIASES.items(), *stand_ins]:
         alias = next((name for name in group if name in names and name not in required), None)
@@ -54,7 +54,9 @@ def name_key(name: str) -> str:
     return snake_case(name).replace("_", "") or "_"
 
 
-def _completed(cell: str, known: Sequence[str], present: Sequence[str]) -> str:
+def _completed(
+    cell: str, known: Sequence[str], header: Sequence[str], present: Sequence[str]
+) -> str:
     """Return the first known name that the table lacks and that would be cut to this one.
 
     Where two names are cut to the same ten letters, GDAL ends the second in "_1", and ArcGIS in
@@ -63,8 +65,11 @@ def _completed(cell: str, known: Sequence[str], present: Sequence[str]) -> str:
     taken = set(map(name_key, present))
     numbered = re.fullmatch(r"(.{8,9}?)_?[1-9]", cell)
     start = name_key(numbered[1] if numbered else cell)
-    # A numbered name is a cut one only beside the first name with that start.
-    has_first = sum(key.startswith(start) for key in taken) > 1
+    # A numbered name was cut only if it stands beside another cut name with the same start.
+    has_first = any(
+        len(other) == len(cell) and other[:8] == cell[:8] and not other[-1].isdigit()
+        for other in header
+    )
     is_whole = name_key(cell) in map(name_key, known) and not cell.endswith("_")
     if len(start) >= 7 and not is_whole and (has_first or not numbered):
         for name in known:

@@ -157,7 +157,7 @@ def _in_degrees(
     size = pd.Series(np.maximum(x.abs(), y.abs()))
     for name in projections.unique():
         rows = projections.eq(name) & size.notna()
-        is_projected = rows.any() and size[rows].median() > 360
+        is_projected = bool(rows.any() and size[rows].median() > 360)
         if not name:
             # A lone row with one huge value is likelier to have lost its decimal point.
             both_far = x.abs().gt(180) & y.abs().gt(180)

@@ -30,7 +30,17 @@ from crossfix.work import log
 # GDAL is offered every other file. One that it cannot open is read as delimited text, unless its
 # name promises a vector format.
 _TEXT_SUFFIXES = (".csv", ".tsv", ".psv", ".txt", "")
-_VECTOR_SUFFIXES = (".geojson", ".json", ".gpkg", ".shp", ".kml", ".kmz", ".zip", ".parquet")
+_VECTOR_SUFFIXES = (
+    ".geojson",
+    ".json",
+    ".gpkg",
+    ".shp",
+    ".kml",
+    ".kmz",
+    ".zip",
+    ".parquet",
+    ".vrt",
+)
 
 
 class Part(NamedTuple):

@@ -3,6 +3,7 @@
 import html
 import io
 import json
+import math
 import re
 from collections.abc import Callable, Collection
 from pathlib import Path
@@ -123,6 +124,11 @@ def _records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """Return rows of plain JSON values, with None for NaN."""
     text = frame.to_json(orient="records", date_format="iso", default_handler=str)
     records: list[dict[str, Any]] = json.loads(text)
+    # Pandas rounds to ten decimals. That suits computed columns, but not values that were read.
+    for name in frame.columns[frame.dtypes == "object"]:
+        for record, cell in zip(records, frame[name].tolist(), strict=True):
+            if isinstance(cell, float) and math.isfinite(cell):
+                record[name] = cell
     return records
 
 
