@@ -1,6 +1,8 @@
 """Triage on real social-media images. Choices were made on the half `tune`.
 
-python benchmarks/triage.py labels [tune]     # relevance, hazard and damage
+python benchmarks/triage.py labels [tune]     # relevance and hazard
+python benchmarks/triage.py damage [tune]     # why no damage label is suggested
+python benchmarks/triage.py screenshots [tune]  # real photos in synthetic screenshots of posts
 python benchmarks/triage.py reposts [tune]    # synthetic reposts of real photos
 python benchmarks/triage.py speed [IMAGES]    # against plain transformers; on an idle machine
 python benchmarks/triage.py scale [PHOTOS]    # a look-up among many synthetic fingerprints
@@ -11,25 +13,67 @@ import resource
 import sys
 import time
 import zlib
+from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import london
 import numpy as np
 import pandas as pd
+import posts
 from PIL import Image, ImageDraw, ImageFont, ImageOps
+from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 import crossfix
 from crossfix.arrays import unit
+from crossfix.encoders import siglip
 from crossfix.images.read import read_image
 from crossfix.triage import Triage, assess
-from crossfix.triage.fingerprint import Fingerprint, fingerprint, read_photo
+from crossfix.triage.assess import RELEVANT, suggest
+from crossfix.triage.fingerprint import (
+    Fingerprint,
+    fingerprint,
+    fingerprint_frames,
+    read_photo,
+    unbundle,
+)
 from crossfix.triage.reposts import Reposts
-from crossfix.triage.suggestions import RELEVANT, suggest
 from crossfix.work import each
 
 SOCIAL = london.DATA / "social"
 WORDS = "breaking flood city pray share this now unbelievable streets water help today".split()  # noqa: SIM905
+DAMAGE = {
+    "No Damage": ["a photo of an ordinary street", "a photo of a building"],
+    "Affected": [
+        "a photo of a street with shallow water and puddles",
+        "a photo of scattered branches in a yard",
+    ],
+    "Minor": [
+        "a photo of a house with missing shingles and broken windows",
+        "a photo of a building with a scorched wall",
+    ],
+    "Major": [
+        "a photo of houses deep in flood water",
+        "a photo of houses under water up to their roofs",
+        "a photo of a building on fire",
+        "a photo of a house with its roof torn off",
+    ],
+    "Destroyed": [
+        "a photo of burned ruins after a fire",
+        "a photo of a house reduced to rubble",
+    ],
+    None: [
+        "a photo of a wildfire",
+        "a photo of smoke rising from a large fire",
+        "a photo of the glow of a distant fire at night",
+        "a photo of a river that has burst its banks",
+        "a photo of flooded fields",
+        "a photo of people wading through flood water",
+        "a photo of a boat rescue in a flood",
+        "a photo of a tornado",
+    ],
+}
 
 
 def social(half):
@@ -58,8 +102,42 @@ def labels(half="report"):
         low, high = np.percentile([score(at) for at in draws], [2.5, 97.5])
         print(f"{name}: {score(slice(None)):.3f} (95% interval {low:.3f} to {high:.3f})")
     print(pd.crosstab(truth.label, said))
-    print(pd.crosstab(truth.damage_severity[disaster], seen.damage.fillna("None")[disaster]))
     print(seen.lifeline[disaster].value_counts(dropna=False))
+
+
+def damage(half="report"):
+    """Captions for each level of damage, against always giving the commonest label."""
+    truth, triage = social(half).dropna(), Triage()
+    levels = pd.Series({text: str(level) for level, texts in DAMAGE.items() for text in texts})
+    captions = siglip.caption_vectors(triage.checkpoint.folder(), list(levels.index))
+    said = []
+    for path in truth.path:
+        odds = pd.Series(softmax(captions @ triage.embed(read_photo(path))), levels.index)
+        shares = odds.groupby(levels).sum()
+        said.append(shares.idxmax() if shares.max() > 0.5 else "None")
+    print(pd.crosstab(truth.damage_severity.to_numpy(), np.array(said), margins=True))
+
+
+def screenshots(half="report"):
+    """Each layout gets 20 flood photos that are relevant when plain, and 20 that are off-topic."""
+    truth, triage = social(half), Triage()
+    plain = crossfix.triage_photos(truth.path).relevant >= RELEVANT
+    floods = truth.path[truth.label.eq("flood") & plain][:20]
+    others = truth.path[truth.label.eq("not_disaster") & ~plain][:20]
+    for name, layout in posts.LAYOUTS[half].items():
+        rng, counts = np.random.default_rng(0), Counter()
+        for label, path in [*product(["flood"], floods), *product(["off-topic"], others)]:
+            page = saved(posts.screenshot(read_image(path), layout, rng))
+            seen = triage.assess(page)
+            counts[label] += seen.relevant >= RELEVANT
+            if label == "flood":
+                counts["as a whole"] += (
+                    suggest(triage.logits(read_photo(page))).relevant >= RELEVANT
+                )
+                counts["reposts"] += (
+                    joined([fingerprint(read_photo(path)), seen.fingerprint])[0] != []
+                )
+        print(f"{name:12} of 20: {dict(counts)}", flush=True)
 
 
 def resized(image, rng):
@@ -132,7 +210,7 @@ def fingerprints(paths, edit=lambda image, _: image, seed=None):
     def one(at):
         own = zlib.crc32(f"{paths[at].name} {edit.__name__}".encode())
         rng = np.random.default_rng(own if seed is None else seed)
-        return fingerprint(read_photo(saved(edit(read_image(paths[at]), rng))))
+        return fingerprint_frames([read_photo(saved(edit(read_image(paths[at]), rng)))])
 
     return list(each(one, range(len(paths)), edit.__name__))
 
@@ -167,7 +245,9 @@ def reposts(half="report"):
         pairs, _ = joined(fingerprints(distinct, template, seed=0))
         print(f"one {edit.__name__} template: {len(pairs)} of {len(distinct)} joined")
 
-    notices = [fingerprint(read_photo(saved(notice(seed, half)))) for seed in range(60, 120)]
+    notices = [
+        fingerprint_frames([read_photo(saved(notice(seed, half)))]) for seed in range(60, 120)
+    ]
     print(f"one template of text: {len(joined(notices)[0])} of {len(notices)} joined")
 
     frames = london.read(london.GALLERY)
@@ -213,7 +293,7 @@ def scale(count="30000"):
     """The crowd's codes are quarters of real ones, so that the hash tables fill as unevenly."""
     paths, rng = list(social("tune").path), np.random.default_rng(0)
     originals, copies = fingerprints(paths[:100]), fingerprints(paths[:100], combined)
-    models = [Fingerprint.parse(one) for one in fingerprints(paths[100:])]
+    models = [Fingerprint.parse(unbundle(one)[0]) for one in fingerprints(paths[100:])]
     quarters = np.concatenate([one.codes for one in models]).view(np.uint16)
     crowd = []
     for at in range(int(count) - len(originals)):
@@ -235,5 +315,12 @@ def scale(count="30000"):
 
 
 if __name__ == "__main__":
-    parts = {"labels": labels, "reposts": reposts, "speed": speed, "scale": scale}
+    parts = {
+        "labels": labels,
+        "damage": damage,
+        "screenshots": screenshots,
+        "reposts": reposts,
+        "speed": speed,
+        "scale": scale,
+    }
     parts[sys.argv[1]](*sys.argv[2:])

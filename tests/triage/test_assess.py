@@ -19,8 +19,8 @@ from crossfix.encoders import siglip
 from crossfix.encoders.runtime import load
 from crossfix.errors import ModelError
 from crossfix.images.read import read_image
-from crossfix.triage import Kind, Triage, prompts
-from crossfix.triage.suggestions import suggest
+from crossfix.triage import PictureKind, Triage, prompts
+from crossfix.triage.assess import suggest
 
 
 def favouring(*captions):
@@ -109,22 +109,26 @@ def test_a_clear_picture_gets_suggestions_and_a_doubtful_one_none():
     clear = suggest(favouring("a photo of houses surrounded by flood water"))
     assert clear.relevant > 0.99
     assert (clear.hazard, clear.lifeline) == ("Flood", "Food, Hydration, Shelter")
-    assert suggest(favouring("a photo of burned ruins after a fire")).damage == "Destroyed"
+    assert suggest(favouring("a photo of burned ruins after a fire")).damage is None
     torn = suggest(favouring("a photo of a flood", "a photo of a wildfire", "a photo of a tornado"))
-    assert (torn.kind, torn.hazard, torn.lifeline, torn.damage) == (Kind.PHOTO, None, None, None)
+    assert (torn.kind, torn.hazard, torn.lifeline, torn.damage) == (
+        PictureKind.PHOTO,
+        None,
+        None,
+        None,
+    )
     assert suggest(favouring("a photo of a landslide")).hazard is None
 
 
 def test_a_map_of_a_flood_has_no_hazard():
     seen = suggest(favouring("a map", "a weather forecast map", "a photo of a flooded street"))
     assert seen.relevant == pytest.approx(1 / 3, abs=1e-3)
-    assert (seen.kind, seen.hazard, seen.lifeline) == (Kind.MAP, None, None)
+    assert (seen.kind, seen.hazard, seen.lifeline) == (PictureKind.MAP, None, None)
 
 
 def test_answers_are_in_the_one_vocabulary():
     assert set(prompts.DISASTERS) == set(fema.HAZARDS)
     assert set(prompts.LIFELINES) == {*fema.LIFELINES, None}
-    assert set(prompts.DAMAGE) <= {*fema.DAMAGE, None}
 
 
 @given(arrays(np.float32, len(prompts.CAPTIONS), elements=st.floats(-120, 120, width=32)))
@@ -139,7 +143,7 @@ def test_the_real_model_knows_a_flood_a_fire_and_a_portrait(shared):
     triage = Triage()
     seen = [triage.assess(shared / "social" / "photos" / f"{n}.jpg") for n in (176, 140, 172)]
     assert [(one.kind, one.hazard) for one in seen] == [
-        (Kind.PHOTO, "Flood"),
-        (Kind.PHOTO, "Wildfire"),
-        (Kind.PORTRAIT, None),
+        (PictureKind.PHOTO, "Flood"),
+        (PictureKind.PHOTO, "Wildfire"),
+        (PictureKind.PORTRAIT, None),
     ]

@@ -1,11 +1,14 @@
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from PIL import Image
 
 import crossfix
-from crossfix.errors import CrossfixError
+from crossfix.errors import CrossfixError, OutputError
+from crossfix.images.read import read_image
+from crossfix.tables import read_table, write_table
 from crossfix.triage import Triage
 
 
@@ -84,3 +87,49 @@ def test_mistakes_are_explained(photos, tiny_siglip, tmp_path):
     ]:
         with pytest.raises(CrossfixError, match=message):
             crossfix.triage_photos(given, earlier=earlier, model=tiny_siglip)
+
+
+@pytest.mark.parametrize("name", ["seen.csv", "seen.json", "seen.parquet"])
+def test_an_output_that_is_also_earlier_keeps_its_rows(run, photos, tiny_siglip, name):
+    seen = photos / name
+    first = crossfix.triage_photos(photos / "a.jpg", model=tiny_siglip)
+    write_table(first.drop(columns="seconds").assign(**{"My notes": "=checked"}), seen)
+    (photos / "a.jpg").unlink()
+    for _ in range(2):
+        code, _, err = run("triage", photos, "--earlier", seen, "-o", seen, "--model", tiny_siglip)
+        table = read_table(seen)
+        assert (code, "1 reposts" in err) == (0, True)
+        assert [Path(photo).name for photo in table.photo] == ["a.jpg", "b.jpg", "c.png", "d.jpg"]
+        assert table.fingerprint.iloc[0] == first.fingerprint[0]
+        assert float(table.relevant.iloc[0]) == first.relevant[0]
+        assert table.duplicate_of.tolist() == ["", "", str(photos / "a.jpg"), ""]
+        assert table.my_notes.tolist() == ["=checked", "", "", ""]
+    assert b"My notes" in seen.read_bytes()
+
+
+def test_a_photo_is_never_overwritten(photos, tiny_siglip):
+    misnamed = (photos / "a.jpg").rename(photos / "a.json")
+    content = misnamed.read_bytes()
+    with pytest.raises(OutputError, match="is an input"):
+        crossfix.triage_photos(misnamed, output=misnamed, model=tiny_siglip)
+    assert misnamed.read_bytes() == content
+
+
+def test_a_video_is_triaged_and_its_copies_and_stills_are_reposts(town, tiny_siglip, tmp_path):
+    stills = [read_image(town / "photos" / f"{n:04}.jpg").resize((320, 240)) for n in range(1, 8)]
+
+    def film(name, frames):
+        frames[0].save(tmp_path / name, save_all=True, append_images=frames[1:], duration=500)
+
+    film("a.gif", stills[:4])
+    film("b.webp", [still.resize((280, 210)) for still in stills[:4]])
+    film("c.gif", [stills[0], *stills[4:]])  # only its opening is the same
+    stills[2].save(tmp_path / "d.jpg")
+    (tmp_path / "e.txt").write_text("notes")
+    table = crossfix.triage_photos(tmp_path, model=tiny_siglip)
+    original = str(tmp_path / "a.gif")
+    assert table.duplicate_of.fillna("").tolist() == ["", original, "", original, ""]
+    assert table.seconds.notna().tolist() == [True, True, True, False, False]
+    assert "e.txt is not a picture" in table.error[4]
+    again = crossfix.triage_photos(tmp_path / "b.webp", earlier=original, model=tiny_siglip)
+    assert again.duplicate_of[0] == original

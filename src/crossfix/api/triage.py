@@ -1,4 +1,4 @@
-"""Triage a batch of photos."""
+"""Triage a batch of photos and videos."""
 
 import hashlib
 from base64 import b64decode, b64encode
@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import TypeVar
 
 import pandas as pd
-from PIL import Image
 from pydantic import ConfigDict, TypeAdapter
 
 from crossfix.cache import remembered
 from crossfix.choices import Runtime
 from crossfix.errors import FingerprintError, ImageError, TableError
-from crossfix.images.read import find_images, read_bytes
-from crossfix.tables import read_table
+from crossfix.files import PLAIN_FORMATS, check_format, is_among, refuse_overwriting
+from crossfix.images.read import find_images, has_picture_extension, open_file
+from crossfix.images.video import is_video
+from crossfix.tables import numbers, read_table, write_table
+from crossfix.tables.read import read_parts
 from crossfix.triage import Assessment, Triage
-from crossfix.triage.fingerprint import FORMAT, fingerprint, read_photo
+from crossfix.triage.fingerprint import VERSION, fingerprint_frames, read_frames
 from crossfix.triage.reposts import Reposts
 from crossfix.work import each, log
 
@@ -25,8 +27,10 @@ Value = TypeVar("Value")
 
 _COLUMNS = [
     "photo", "relevant", "kind", "hazard", "lifeline", "damage", "duplicate_of", "duplicate_in",
-    "error", "fingerprint",
+    "error", "fingerprint", "seconds",
 ]  # fmt: skip
+_NUMBERS = ["relevant", "seconds"]
+_IDENTITY = ["photo", "fingerprint"]  # the columns that tell one row from another
 _Name = tuple[str, str | None]  # a photo, and the earlier folder or table that holds it
 _BASE64 = ConfigDict(ser_json_bytes="base64", val_json_bytes="base64")
 
@@ -35,53 +39,126 @@ def triage_photos(
     photos: Paths,
     *,
     earlier: Paths = (),
+    output: str | Path | None = None,
     model: str | Path | None = None,
     runtime: Runtime | str = Runtime.AUTO,
 ) -> pd.DataFrame:
-    """A row of suggestions for every photo, in order. An unreadable one has only its `error`.
+    """Suggest which photos and videos show a disaster, and find reposts.
 
-    `duplicate_of` names the first photo with the same picture, in this batch or in `earlier`:
-    folders of photos, or saved results of this function.
+    Args:
+        photos: Files, and folders of them.
+        earlier: Photos, folders or saved results in which to look for originals too.
+        output: A .csv, .json or .parquet file to write. If it is also in `earlier`, it keeps its
+            rows, and those of this batch are added.
+        model: A SigLIP model, by hub name or folder.
+        runtime: How the model is run.
+
+    Returns:
+        A row for every file of this batch, in order. An unreadable one has only its `error`.
+        `duplicate_of` names the first photo with the same picture, in `earlier` or in this batch.
+
+    Raises:
+        ImageError: No photo can be read.
+        TableError: An earlier result cannot be read.
+        OutputError: The output cannot be written, or is one of the photos.
+        ModelError: The model cannot be found or loaded.
     """
-    files = find_images(_paths(photos))
+    given, sources = _paths(photos), _paths(earlier)
+    if output:
+        check_format(Path(output), PLAIN_FORMATS)
+        refuse_overwriting(output, given)
+    # A folder may hold this command's own tables, which are no photos.
+    tables = [path for path in [*sources, output] if path and _is_table(Path(path))]
+    files = [file for file in find_images(given) if not is_among(file, tables)]
     if not files:
         raise ImageError("There is no photo to triage: name a picture, or a folder that has some.")
     triage, reposts = Triage(model, runtime), Reposts[_Name]()
-    for source in _paths(earlier):
-        _add_earlier(source, files, reposts)
+    for source in sources:
+        if _is_table(source):
+            _add_table(source, reposts)
+        else:
+            _add_photos(source, [*files, *tables], reposts)
 
+    batch = _assess_batch(files, triage, reposts)
+    if output and is_among(output, sources):
+        return _append(batch, Path(output))
+    if output:
+        write_table(batch, Path(output))
+    return batch
+
+
+def _assess_batch(files: Sequence[Path], triage: Triage, reposts: Reposts[_Name]) -> pd.DataFrame:
     rows: list[dict[str, object]] = []
     originals: dict[_Name, _Name] = {}
-    for file, seen in _looks(files, triage.assess, Assessment, triage.identity, "Triaging"):
-        if isinstance(seen, ImageError):
-            rows.append({"photo": str(file), "error": str(seen)})
+    for file, outcome in _cached_map(triage.assess, files, Assessment, triage.identity, "Triaging"):
+        if isinstance(outcome, ImageError):
+            rows.append({"photo": str(file), "error": str(outcome)})
             continue
-        name, row = (str(file), None), vars(seen) | {"kind": seen.kind.value}
-        if match := reposts.original_of(seen.fingerprint):
+        name, row = (str(file), None), vars(outcome) | {"kind": outcome.kind.value}
+        if match := reposts.original_of(outcome.fingerprint):
             originals[name] = originals.get(match, match)
             row["duplicate_of"], row["duplicate_in"] = originals[name]
-        reposts.add(name, seen.fingerprint)
-        rows.append(row | {"photo": str(file), "fingerprint": b64encode(seen.fingerprint).decode()})
+        reposts.add(name, outcome.fingerprint)
+        rows.append(
+            row | {"photo": str(file), "fingerprint": b64encode(outcome.fingerprint).decode()}
+        )
     table = pd.DataFrame(rows, columns=_COLUMNS)
     if table["error"].notna().all():
         raise ImageError("There is no readable photo to triage: name a picture or a folder.")
-    return table.astype(dict.fromkeys(_COLUMNS, "string") | {"relevant": float}).round(6)
+    return table.astype(dict.fromkeys(_COLUMNS, "string") | dict.fromkeys(_NUMBERS, float)).round(6)
 
 
-def _add_earlier(source: Path, batch: Sequence[Path], reposts: Reposts[_Name]) -> None:
-    if source.is_dir() or source.suffix.lower() in Image.registered_extensions():
-        if not source.exists() or not (found := find_images([source])):
-            raise ImageError(f"There is no earlier photo in {source}: check the path.")
-        own = {file.resolve() for file in batch}  # no photo is a repost of itself
-        files = [file for file in found if file.resolve() not in own]
-        for file, seen in _looks(files, _fingerprint, bytes, FORMAT, "Reading earlier photos"):
-            if not isinstance(seen, ImageError):
-                reposts.add((str(file), str(source)), seen)
-        return
-    table = read_table(source, required=["photo", "fingerprint"])
-    for line, photo, text in table.loc[
-        table["fingerprint"].ne(""), ["photo", "fingerprint"]
-    ].itertuples():
+def _append(batch: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """Add a batch to a saved result, which keeps its rows and any columns that a person added.
+
+    A photo that is there already is not added again. The batch is returned, and in it such a photo
+    is no repost of itself.
+    """
+    saved = _read_saved(path)
+    is_saved = pd.MultiIndex.from_frame(batch[_IDENTITY].fillna("")).isin(
+        pd.MultiIndex.from_frame(saved[_IDENTITY].fillna(""))
+    )
+    write_table(pd.concat([saved, batch[~is_saved]]), path)
+    is_itself = is_saved & batch["duplicate_of"].eq(batch["photo"]).fillna(False)
+    batch.loc[is_itself, ["duplicate_of", "duplicate_in"]] = None
+    return batch
+
+
+def _read_saved(path: Path) -> pd.DataFrame:
+    """Read a saved result, with a person's own columns under their own names and types."""
+    part = read_parts(path, required=_IDENTITY)[0]
+    saved = part.table.astype("string").replace("", None)
+    for name in saved.columns.intersection(_NUMBERS):
+        if (values := numbers(part.table[name])).count() == saved[name].count():
+            saved[name] = values
+    if len(saved.columns) == len(part.original.columns) and part.original.columns.is_unique:
+        for name, heading in zip(part.table.columns, part.original.columns, strict=True):
+            if heading and name not in _COLUMNS:
+                saved = saved.assign(**{name: part.original[heading]}).rename(
+                    columns={name: heading}
+                )
+    return saved
+
+
+def _is_table(path: Path) -> bool:
+    return not (path.is_dir() or has_picture_extension(path) or is_video(path))
+
+
+def _add_photos(source: Path, leave_out: Sequence[str | Path], reposts: Reposts[_Name]) -> None:
+    """Add earlier photos to the index, except the batch's own, since none is its own repost."""
+    if not source.exists() or not (found := find_images([source])):
+        raise ImageError(f"There is no earlier photo in {source}: check the path.")
+    own = {Path(file).resolve() for file in leave_out}
+    files = [file for file in found if file.resolve() not in own]
+    for file, outcome in _cached_map(_fingerprint, files, bytes, VERSION, "Reading earlier photos"):
+        if not isinstance(outcome, ImageError):
+            reposts.add((str(file), str(source)), outcome)
+
+
+def _add_table(source: Path, reposts: Reposts[_Name]) -> None:
+    """Add the fingerprints of a saved result to the index."""
+    table = read_table(source, required=_IDENTITY)
+    for line, photo, text in table.loc[table["fingerprint"].ne(""), _IDENTITY].itertuples():
         try:
             reposts.add((photo, str(source)), b64decode(text))
         except (FingerprintError, ValueError) as error:
@@ -91,20 +168,27 @@ def _add_earlier(source: Path, batch: Sequence[Path], reposts: Reposts[_Name]) -
             ) from error
 
 
-def _looks(
+def _cached_map(
+    job: Callable[[Path], Value],
     files: Sequence[Path],
-    look: Callable[[Path], Value],
-    shape: type[Value],
+    value_type: type[Value],
     depends_on: object,
     label: str,
 ) -> Iterator[tuple[Path, Value | ImageError]]:
-    """Each file's outcome is cached under its content, so that a batch resumes where it ended."""
-    stored = TypeAdapter(tuple[shape], config=_BASE64)  # type: ignore[valid-type]
+    """Run a job on each file, and warn of those that cannot be read.
+
+    Each outcome is cached under the file's content, so that a batch resumes where it stopped.
+    """
+    adapter = TypeAdapter(tuple[value_type], config=_BASE64)  # type: ignore[valid-type]
 
     def cached(file: Path) -> Value | ImageError:
         try:
-            key = "triage", depends_on, hashlib.sha256(read_bytes(file)).hexdigest()
-            return remembered(stored, key, lambda: (look(file),))[0]
+            digest = hashlib.sha256()
+            with open_file(file) as content:
+                while block := content.read(2**20):
+                    digest.update(block)
+            key = "triage", depends_on, digest.hexdigest()
+            return remembered(adapter, key, lambda: (job(file),))[0]
         except ImageError as error:
             log.warning("Skipped: %s", error)
             return error
@@ -113,8 +197,8 @@ def _looks(
 
 
 def _fingerprint(file: Path) -> bytes:
-    return fingerprint(read_photo(file))
+    return fingerprint_frames(read_frames(file)[0])
 
 
 def _paths(given: Paths) -> list[Path]:
-    return [Path(one) for one in ([given] if isinstance(given, str | Path) else given)]
+    return [Path(path) for path in ([given] if isinstance(given, str | Path) else given)]

@@ -1,3 +1,5 @@
+"""The `triage` command."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -8,12 +10,12 @@ from crossfix.choices import TRIAGE_MODEL, Runtime
 from crossfix.cli import options
 from crossfix.cli.display import print_table
 
-_HEADER = ["photo", "relevant", "kind", "hazard", "lifeline", "damage", "duplicate_of"]
+_HEADER = ["photo", "relevant", "kind", "hazard", "lifeline", "duplicate_of"]
 
 
 def triage(
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER", help="What to triage.")
+        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER", help="Photos and videos to triage.")
     ],
     earlier: Annotated[
         list[Path] | None,
@@ -22,7 +24,9 @@ def triage(
             help="Also find reposts of these photos, or of those in an earlier output. Repeatable.",
         ),
     ] = None,
-    output: Annotated[Path | None, options.output("Write .csv, .json or .parquet.")] = None,
+    output: Annotated[
+        Path | None, options.output("Write .csv, .json or .parquet. An --earlier file is added to.")
+    ] = None,
     model: Annotated[
         str | None,
         typer.Option(
@@ -32,19 +36,16 @@ def triage(
     ] = None,
     runtime: options.RuntimeOption = Runtime.AUTO,
 ) -> None:
-    """Suggest which photos show a disaster, and find reposts."""
-    from crossfix.files import check_format
-    from crossfix.tables import write_table
-    from crossfix.triage.suggestions import RELEVANT
+    """Suggest which photos and videos show a disaster, and find reposts."""
+    from crossfix.triage.assess import RELEVANT
     from crossfix.work import log
 
+    table = crossfix.triage_photos(
+        photos, earlier=earlier or [], output=output, model=model, runtime=runtime
+    )
     if output:
-        check_format(output, [".csv", ".json", ".parquet"])
-    table = crossfix.triage_photos(photos, earlier=earlier or [], model=model, runtime=runtime)
-    if output:
-        write_table(table, output)
         log.info(
-            "Wrote %s: %d photos, %d relevant, %d reposts, %d unreadable.",
+            "Wrote %s: %d files triaged, %d relevant, %d reposts, %d unreadable.",
             output,
             len(table),
             table["relevant"].ge(RELEVANT).sum(),

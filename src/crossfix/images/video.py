@@ -133,7 +133,7 @@ class _Sample:
         return small - _blur(small)
 
     @cached_property
-    def keypoints(self) -> tuple[Floats, Floats | None]:
+    def keypoints(self) -> tuple[Floats, "cv2.typing.MatLike | None"]:
         """The positions and descriptors of its SIFT keypoints."""
         import cv2
 

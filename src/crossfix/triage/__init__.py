@@ -1,6 +1,6 @@
-"""Suggest what a photo shows, and find its reposts. Nothing is discarded."""
+"""Suggest what a photo or video shows, and find its reposts. Nothing is discarded."""
 
 from crossfix.triage.assess import Assessment, Triage
-from crossfix.triage.prompts import Kind
+from crossfix.triage.prompts import PictureKind
 
-__all__ = ["Assessment", "Kind", "Triage"]
+__all__ = ["Assessment", "PictureKind", "Triage"]

@@ -1,4 +1,4 @@
-"""Whether two fingerprints are of one picture: lay one over the other, and compare them."""
+"""Tell whether two fingerprints show the same picture, by aligning and comparing them."""
 
 import cv2
 import numpy as np
@@ -7,80 +7,86 @@ from numpy.typing import NDArray
 from crossfix.arrays import Floats, Mask
 from crossfix.triage.fingerprint import Fingerprint
 
-_FARTHEST_CODE = 16  # bits
-_FEWEST_LANDMARKS = 5
-_SLACK = 1.5  # pixels by which a landmark may miss its twin
-_MOST_ZOOM = 3
-_LEAST_OVERLAP = 0.4  # of the picture that shows less
+# These were chosen on the tuning half of `benchmarks/triage.py reposts`.
+_MAX_CODE_DISTANCE = 16  # bits
+_MIN_KEYPOINTS = 5
+_MAX_RESIDUAL = 1.5  # pixels by which a keypoint may miss its match
+_MAX_ZOOM = 3
+_MIN_OVERLAP = 0.4  # of the picture that shows less
 _WINDOW = 1.5  # pixels of a thumbnail, as a Gaussian's deviation
 _FLAT = 16  # the variance below which a window shows nothing but noise
-_ALIKE = 0.95  # the correlation at which two windows agree
+_MIN_CORRELATION = 0.95  # the correlation at which two windows agree
 _AGREEING = 0.5  # share of the detail that must agree; lettering may hide the rest
 _AGREEING_IN_GRAPHICS = 0.8  # two notices on one template differ in nothing but their lettering
-_GROUND = 0.45  # share of a graphic that has one tone
+_BACKGROUND = 0.45  # share of a graphic that has one tone
 _TONE = 12  # grey levels
 
 
-def same_picture(one: Fingerprint, other: Fingerprint) -> bool:
-    if (pair := _overlaid(one, other)) is None:
+def same_picture(first: Fingerprint, second: Fingerprint) -> bool:
+    """Whether most of the detail agrees once the two are aligned."""
+    if (pair := _overlaid(first, second)) is None:
         return False
-    first, second, common = pair
-    detail = _variance(first) + _variance(second)
+    close, wide, common = pair
+    detail = _variance(close) + _variance(wide)
     shown = common & (detail > 2 * _FLAT)
-    agreeing = shown & (_variance(first - second) < (1 - _ALIKE) * detail)
-    graphics = _is_graphic(first[common]) and _is_graphic(second[common])
+    agreeing = shown & (_variance(close - wide) < (1 - _MIN_CORRELATION) * detail)
+    graphics = _is_graphic(close[common]) and _is_graphic(wide[common])
     return bool(agreeing.sum() > (_AGREEING_IN_GRAPHICS if graphics else _AGREEING) * shown.sum())
 
 
-def _overlaid(one: Fingerprint, other: Fingerprint) -> tuple[Floats, Floats, Mask] | None:
-    """Both thumbnails in the frame of the wider view, and the part that both show."""
-    move = _alignment(one, other)
-    if move is None:
+def _overlaid(first: Fingerprint, second: Fingerprint) -> tuple[Floats, Floats, Mask] | None:
+    """Warp both thumbnails into the frame of the wider view, and mask the part that both show."""
+    transform = _alignment(first, second)
+    if transform is None:
         return None
-    zoom = np.hypot(*move[0, :2])
-    if not 1 / _MOST_ZOOM < zoom < _MOST_ZOOM:
+    zoom = np.hypot(*transform[0, :2])
+    if not 1 / _MAX_ZOOM < zoom < _MAX_ZOOM:
         return None
     if zoom > 1:
-        one, other, move, zoom = other, one, np.linalg.inv(move), 1 / zoom
-    close, wide = one.thumbnail().astype(np.float32), other.thumbnail().astype(np.float32)
-    move = (_shrinking(other, wide) @ move @ np.linalg.inv(_shrinking(one, close)))[:2]
+        first, second, transform, zoom = second, first, np.linalg.inv(transform), 1 / zoom
+    close, wide = first.thumbnail().astype(np.float32), second.thumbnail().astype(np.float32)
+    transform = (_shrinking(second, wide) @ transform @ np.linalg.inv(_shrinking(first, close)))[:2]
     # Equally blurred, the two differ by little more than their content.
     close, wide = _blurred(close, 0.8 / zoom), _blurred(wide, 0.8)
     size = wide.shape[::-1]
     moved = cv2.warpAffine(
-        close, move, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
+        close, transform, size, flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE
     )
-    common = cv2.warpAffine(np.ones_like(close), move, size) > 0.99
-    if common.sum() < _LEAST_OVERLAP * close.size * zoom**2:
+    common = cv2.warpAffine(np.ones_like(close), transform, size) > 0.99
+    if common.sum() < _MIN_OVERLAP * close.size * zoom**2:
         return None
     return np.asarray(moved), wide, common
 
 
-def _alignment(one: Fingerprint, other: Fingerprint) -> Floats | None:
-    """The zoom, shift and turn that take most landmarks of one onto their twins in the other."""
-    if min(len(one.codes), len(other.codes)) < _FEWEST_LANDMARKS:
+def _alignment(first: Fingerprint, second: Fingerprint) -> Floats | None:
+    """Fit the similarity transform from the first to the second, by RANSAC on their keypoints."""
+    if min(len(first.codes), len(second.codes)) < _MIN_KEYPOINTS:
         return None
-    distances = np.bitwise_count(one.codes.view(np.uint64) ^ other.codes.view(np.uint64).T)
-    twins = distances.argmin(axis=1)
-    mutual = distances.argmin(axis=0)[twins] == np.arange(len(twins))
-    paired = mutual & (distances.min(axis=1) <= _FARTHEST_CODE)
-    if paired.sum() < _FEWEST_LANDMARKS:
+    distances = np.bitwise_count(first.codes.view(np.uint64) ^ second.codes.view(np.uint64).T)
+    nearest = distances.argmin(axis=1)
+    mutual = distances.argmin(axis=0)[nearest] == np.arange(len(nearest))
+    paired = mutual & (distances.min(axis=1) <= _MAX_CODE_DISTANCE)
+    if paired.sum() < _MIN_KEYPOINTS:
         return None
-    move, fitting = cv2.estimateAffinePartial2D(
-        one.points[paired], other.points[twins[paired]], ransacReprojThreshold=_SLACK, maxIters=300
+    transform, fitting = cv2.estimateAffinePartial2D(
+        first.points[paired],
+        second.points[nearest[paired]],
+        ransacReprojThreshold=_MAX_RESIDUAL,
+        maxIters=300,
     )
-    return np.vstack([move, [0, 0, 1]]) if fitting.sum() >= _FEWEST_LANDMARKS else None
+    return np.vstack([transform, [0, 0, 1]]) if fitting.sum() >= _MIN_KEYPOINTS else None
 
 
 def _shrinking(whole: Fingerprint, thumbnail: Floats) -> NDArray[np.float64]:
-    """From the landmarks' pixels to the thumbnail's. Both count from a pixel's centre."""
+    """The transform from the keypoints' pixels to the thumbnail's, between pixel centres."""
     across, down = np.divide(thumbnail.shape[::-1], whole.size)
     return np.array([[across, 0, (across - 1) / 2], [0, down, (down - 1) / 2], [0, 0, 1]])
 
 
 def _is_graphic(greys: Floats) -> bool:
+    """Whether a picture is mostly of one tone, as a notice is."""
     counts = np.bincount(greys.clip(0, 255).astype(int))
-    return bool(np.convolve(counts, np.ones(_TONE)).max() > _GROUND * len(greys))
+    return bool(np.convolve(counts, np.ones(_TONE)).max() > _BACKGROUND * len(greys))
 
 
 def _variance(grey: Floats) -> Floats:

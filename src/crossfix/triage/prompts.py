@@ -1,11 +1,13 @@
-"""The captions that a picture is compared with, under the answer that each stands for."""
+"""The captions that a picture is compared with, grouped by the answer that each stands for."""
 
 from enum import StrEnum
 
 from crossfix import fema
 
 
-class Kind(StrEnum):
+class PictureKind(StrEnum):
+    """What sort of picture a file holds."""
+
     PHOTO = "photo"
     MEME = "meme"
     MAP = "map"
@@ -52,7 +54,7 @@ DISASTERS = {
     ],
 }
 OFF_TOPIC = {
-    Kind.PHOTO: [
+    PictureKind.PHOTO: [
         "a photo of an ordinary street",
         "a photo of traffic on a road",
         "a photo of a building",
@@ -71,16 +73,24 @@ OFF_TOPIC = {
         "a photo of construction work",
         "a photo of a sports match",
     ],
-    Kind.PORTRAIT: ["a portrait of a person", "a selfie", "a group of people posing for a photo"],
-    Kind.MEME: ["a meme", "a cartoon", "a quote written over a picture"],
-    Kind.MAP: ["a map", "a weather forecast map", "a map of the area at risk of flood or fire"],
-    Kind.SCREENSHOT: [
+    PictureKind.PORTRAIT: [
+        "a portrait of a person",
+        "a selfie",
+        "a group of people posing for a photo",
+    ],
+    PictureKind.MEME: ["a meme", "a cartoon", "a quote written over a picture"],
+    PictureKind.MAP: [
+        "a map",
+        "a weather forecast map",
+        "a map of the area at risk of flood or fire",
+    ],
+    PictureKind.SCREENSHOT: [
         "a screenshot of text",
         "a screenshot of a social media post",
         "a screenshot of a video game",
         "a screenshot of a person speaking on the news",
     ],
-    Kind.OTHER: [
+    PictureKind.OTHER: [
         "a poster",
         "a poster with an appeal for disaster relief",
         "a notice with emergency information",
@@ -91,6 +101,7 @@ OFF_TOPIC = {
         "an illustration",
     ],
 }
+# The captions under None stand for pictures that show no lifeline.
 LIFELINES: dict[str | None, list[str]] = {
     "Safety and Security": [
         "a photo of firefighters at a fire",
@@ -126,42 +137,11 @@ LIFELINES: dict[str | None, list[str]] = {
         "a photo of a tornado",
     ],
 }
-DAMAGE: dict[str | None, list[str]] = {
-    "No Damage": ["a photo of an ordinary street", "a photo of a building"],
-    "Affected": [
-        "a photo of a street with shallow water and puddles",
-        "a photo of scattered branches in a yard",
-    ],
-    "Minor": [
-        "a photo of a house with missing shingles and broken windows",
-        "a photo of a building with a scorched wall",
-    ],
-    "Major": [
-        "a photo of houses deep in flood water",
-        "a photo of houses under water up to their roofs",
-        "a photo of a building on fire",
-        "a photo of a house with its roof torn off",
-    ],
-    "Destroyed": [
-        "a photo of burned ruins after a fire",
-        "a photo of a house reduced to rubble",
-    ],
-    None: [
-        "a photo of a wildfire",
-        "a photo of smoke rising from a large fire",
-        "a photo of the glow of a distant fire at night",
-        "a photo of a river that has burst its banks",
-        "a photo of flooded fields",
-        "a photo of people wading through flood water",
-        "a photo of a boat rescue in a flood",
-        "a photo of a tornado",
-    ],
-}
 
 CAPTIONS = sorted(
     {
         caption
-        for answers in (DISASTERS, OFF_TOPIC, LIFELINES, DAMAGE)
+        for answers in (DISASTERS, OFF_TOPIC, LIFELINES)
         for captions in answers.values()
         for caption in captions
     }
