@@ -27,6 +27,7 @@ LAYOUTS = {
         "dark": Layout((750, 1334), (0, 260, 750, 820), "black", "white"),
         "cards": Layout((720, 1560), (30, 520, 690, 960), "#e4e6eb", "#111", "#3b5998", "white"),
         "desktop": Layout((1440, 900), (440, 250, 1000, 620), "white", "#222", "#ddd", font=16),
+        "fade": Layout((750, 1334), (50, 400, 700, 900), "#246", "white", fades_to="#9cb"),
     },
     "report": {
         "thread": Layout((828, 1792), (140, 760, 800, 1130), "#15202b", "#eee", radius=32),

@@ -1,3 +1,4 @@
+import io
 import os
 import shutil
 import subprocess
@@ -147,3 +148,17 @@ def test_the_real_model_knows_a_flood_a_fire_and_a_portrait(shared):
         (PictureKind.PHOTO, "Wildfire"),
         (PictureKind.PORTRAIT, None),
     ]
+
+
+def test_a_screenshot_is_judged_by_its_picture_and_named_by_its_page(
+    tiny_siglip, town, monkeypatch
+):
+    page = Image.new("RGB", (500, 1000), "white")
+    page.paste(read_image(town / "photos" / "0001.jpg").resize((440, 330)), (30, 300))
+    page.save(file := io.BytesIO(), "PNG")
+    triage = Triage(tiny_siglip)
+    for inside, kind in ("a photo of a flood", "photo"), ("a photo of food", "screenshot"):
+        scores = {True: favouring(inside), False: favouring("a screenshot of text")}
+        monkeypatch.setattr(triage, "logits", lambda image, s=scores: s[image.height < 400])
+        seen = triage.assess(file.getvalue())
+        assert (seen.kind, seen.relevant > 0.5) == (kind, kind == "photo")

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageOps
 
 from crossfix.errors import FingerprintError
 from crossfix.triage import reposts
-from crossfix.triage.fingerprint import Fingerprint, fingerprint, read_photo
+from crossfix.triage.fingerprint import Fingerprint, fingerprint, fingerprint_frames, read_photo
 from crossfix.triage.reposts import Reposts
 
 
@@ -134,4 +134,22 @@ def test_a_fingerprint_is_small_and_reads_back():
 def test_any_damage_to_a_fingerprint_is_noticed(at, flipped):
     for damaged in STORED[:at], STORED[:at] + bytes([STORED[at] ^ flipped]) + STORED[at + 1 :]:
         with pytest.raises(FingerprintError, match="triage its photo again"):
+            Reposts().add("key", damaged)
+
+
+def test_a_screenshot_repeats_its_photo_and_its_own_earlier_fingerprint():
+    page = ImageOps.pad(notice(0), (900, 700), color="white", centering=(0, 0))
+    page.paste(scene(0), (450, 220))
+    bundle = fingerprint_frames([page])
+    assert index([scene(1), scene(0)]).original_of(bundle) == 1
+    assert index([scene(1), page]).original_of(bundle) == 1
+
+
+BUNDLE = fingerprint_frames([scene(0), scene(1)])
+
+
+@given(st.integers(0, len(BUNDLE) - 1), st.integers(1, 255))
+def test_any_damage_to_a_bundle_is_noticed(at, flipped):
+    for damaged in BUNDLE[:at], BUNDLE[:at] + bytes([BUNDLE[at] ^ flipped]) + BUNDLE[at + 1 :]:
+        with pytest.raises(FingerprintError):
             Reposts().add("key", damaged)

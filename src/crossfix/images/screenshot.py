@@ -61,6 +61,10 @@ def _page_mask(pixels: NDArray[np.uint8]) -> Mask:
     for code in codes[counts >= _MIN_PAGE_COLOUR * page.size].tolist():
         colour = np.frombuffer(code.to_bytes(3), np.uint8).astype(np.int16)
         page |= (np.abs(pixels - colour) <= _NOISE).all(axis=-1)
+    # A page that fades from top to bottom has another colour in each row, the same at both ends.
+    margins = pixels[:, [0, 1, 2, -3, -2, -1] if pixels.shape[1] > 3 else [0]]
+    if (np.ptp(margins, axis=1) <= _NOISE / 2).all(axis=-1).mean() >= 0.9:
+        page |= (np.abs(pixels - pixels[:, :1].astype(np.int16)) <= _NOISE).all(axis=-1)
     return page
 
 
