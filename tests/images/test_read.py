@@ -11,7 +11,7 @@ from crossfix.errors import ImageError
 from crossfix.images.read import find_images, read_image
 
 # `upright()` stored on its side, with the turn both in the container and in EXIF as phones write
-# it. It was encoded with pillow-heif, because pi-heif only decodes.
+# it. It was encoded with pillow-heif, because pi_heif only decodes.
 TURNED_HEIC = base64.b64decode(
     "AAAAHGZ0eXBoZWljAAAAAG1pZjFoZWljbWlhZgAAAaFtZXRhAAAAAAAAACFoZGxyAAAAAAAAAABwaWN0AAAAAAAAAAAA"
     "AAAAAAAAADRpbG9jAAAAAERAAAIAAQAAAAABxQABAAAAAAAAADYAAgAAAAAB+wABAAAAAAAAACQAAAA4aWluZgAAAAAA"
