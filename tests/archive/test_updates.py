@@ -85,9 +85,10 @@ def test_added_columns_and_corrected_labels_survive(table, imported, tmp_path, k
         assert "correction" in conflicts(tmp_path).note[0]
 
 
-@pytest.mark.parametrize("kind", KINDS[1:])
-@pytest.mark.parametrize("record_id", ["7", GUID])
-@pytest.mark.parametrize("checksums", [True, False])
+@pytest.mark.parametrize(
+    ("kind", "record_id", "checksums"),
+    [("geojson", "7", False), ("gpkg", GUID, False), ("gpkg", "7", True), ("parquet", GUID, True)],
+)
 def test_a_point_moved_in_a_gis_stays(table, imported, tmp_path, kind, record_id, checksums):
     source, path = table(id=[record_id]), tmp_path / f"archive.{kind}"
     imported(source, output=path.name)

@@ -138,7 +138,9 @@ def import_archive(
 
     downloads = Path(attachments) if attachments else None
     read = read_sources(sources, options.meanings, downloads, output)
-    tables = _in_merging_order(list(_record_tables(read, output, options)))
+    tables = list(_record_tables(read, output, existing, options))
+    # Archives come first, so that an export updates them in whatever order they were named.
+    tables.sort(key=lambda table: not table["is_stored"].any())
     if not any(map(len, tables)):
         raise ArchiveError("The sources hold no rows: give a table or a layer with records.")
     refused = pd.concat([table[table["problem"].ne("")] for table in tables])
@@ -205,21 +207,23 @@ def _existing_archive(output: Path, *, is_input: bool, replace: bool) -> store.S
 
 
 def _record_tables(
-    sources: Iterator[Source], output: Path, options: ImportOptions
+    sources: Iterator[Source],
+    output: Path,
+    existing: store.StoredArchive | None,
+    options: ImportOptions,
 ) -> Iterator[pd.DataFrame]:
     """Yield the records of each source, with image paths that start from the output's folder."""
     for name, folder, table in sources:
-        if is_stored := store.is_archive(table):
+        is_stored = table is None or store.is_archive(table)
+        if table is None:
+            assert existing, "an output that is also a source has been read"
+            rows = existing.records.assign(problem="")
+        elif is_stored:
             rows = store.archive_records(table, folder / name).assign(problem="")
         else:
             rows = source_records(table, name, options)
         images = rebased(rows["image"], folder, output.parent)
         yield rows.assign(image=images, is_stored=is_stored, is_counted=True)
-
-
-def _in_merging_order(tables: list[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Put archives first, so that an export updates them in whatever order they were named."""
-    return sorted(tables, key=lambda table: not table["is_stored"].any())
 
 
 def _check_nothing_is_lost(output: Path, held: pd.DataFrame, tables: list[pd.DataFrame]) -> None:

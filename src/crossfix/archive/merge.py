@@ -69,11 +69,11 @@ def follow_corrections(rows: pd.DataFrame, archive: pd.DataFrame) -> pd.DataFram
     "7.0" for another id than "7".
     """
     changed = archive[is_corrected(archive, "position") | archive["id"].str.contains(r"\.0")]
-    digests = record_digests(changed, given_ids(changed))
-    changed = changed[~digests.isin(archive["record"]) & ~digests.duplicated()]
     if changed.empty:
         return rows
-    aliases = changed["record"].set_axis(digests[changed.index])
+    aliases = changed["record"].set_axis(record_digests(changed, given_ids(changed)))
+    taken = archive["record"][archive["record"].isin(aliases.index)]
+    aliases = aliases[~aliases.index.isin(taken) & ~aliases.index.duplicated()]
     return rows.assign(record=rows["record"].map(aliases).fillna(rows["record"]))
 
 
@@ -124,15 +124,20 @@ def _update(records: pd.DataFrame, rows: pd.DataFrame) -> list[pd.DataFrame]:
     records.loc[slots, "id"] = firsts["id"]
     records.loc[slots, "needs_state"] = rows.groupby("slot")["needs_state"].any()
     conflicts, corrected = [], {}
+    first_of_record = rows.groupby("record", sort=False)["slot"].transform("idxmin")
     for field, columns in _FIELDS.items():
+        corrected[field] = is_corrected(rows, field).groupby(rows["slot"]).any().loc[slots]
+        # In most updates, most fields are the same in all rows of a record.
+        if rows[columns].equals(rows[columns].loc[first_of_record].set_axis(rows.index)):
+            continue
+        values = _values(rows, field)
         weighed = rows[["slot", "record", "source", "line", "is_stored", *columns]].assign(
-            weight=_weights(rows, field), value=_values(rows, field)
+            weight=_weights(rows, field, values), value=values
         )
         winners = weighed.sort_values("weight", kind="stable").drop_duplicates("slot", keep="last")
         chosen = winners.set_index("slot").loc[slots]
         for name in columns:
             records.loc[slots, name] = chosen[name]
-        corrected[field] = chosen["weight"].eq(_CORRECTED)
         if field not in _NEVER_IN_CONFLICT:
             conflicts.append(_conflicts(weighed, winners, field))
     records.loc[slots, "corrected"] = joined_labels(corrected)
@@ -157,9 +162,8 @@ def _values(rows: pd.DataFrame, field: str) -> "pd.Series[str]":
     return rows[field]
 
 
-def _weights(rows: pd.DataFrame, field: str) -> "pd.Series[int]":
+def _weights(rows: pd.DataFrame, field: str, values: "pd.Series[str]") -> "pd.Series[int]":
     """Rate how firmly each row gives a field."""
-    values = _values(rows, field)
     weights = values.ne("") * _STATED
     if field == "position":
         # A digest holds the imported position, so an archive that differs from it was corrected.

@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
     name: str
     folder: Path  # Its image paths start from here.
-    table: pd.DataFrame
+    table: pd.DataFrame | None  # The output has none, since the caller has read it already.
 
 
 def is_address(source: str | Path) -> bool:
@@ -39,8 +39,11 @@ def read_sources(
     """Yield the tables of all sources. The token goes only to the server of the first address."""
     addresses = [str(source) for source in sources if is_address(source)]
     for source in sources:
+        if is_among(output, [source]):
+            yield Source(output.name, output.parent, None)
+            continue
         if not is_address(source):
-            yield from _file_sources(Path(source), meanings, is_among(output, [source]))
+            yield from _file_sources(Path(source), meanings)
             continue
 
         from crossfix.archive.arcgis import read_layers
@@ -66,7 +69,7 @@ def rebased(images: "pd.Series[str]", start: Path, end: Path) -> "pd.Series[str]
     return images.str.removeprefix(end.as_posix().rstrip("/") + "/")
 
 
-def _file_sources(path: Path, meanings: Meanings, is_output: bool) -> Iterator[Source]:
+def _file_sources(path: Path, meanings: Meanings) -> Iterator[Source]:
     """Yield each sheet or layer that has positions, and name the others in a warning."""
     expected = (*POSITION_NAMES, *meanings.columns)
     parts = read_parts(path, expected=expected, known=(*KNOWN_NAMES, *STORED_COLUMNS))
@@ -81,10 +84,10 @@ def _file_sources(path: Path, meanings: Meanings, is_output: bool) -> Iterator[S
     for part in parts:
         if any(part is used for used in archives or usable):
             name = f"{path.name} [{part.name}]" if len(parts) > 1 and not archives else path.name
-            if is_archive(part.table) and not is_output and len(own := own_columns(part).columns):
+            if is_archive(part.table) and len(own := own_columns(part).columns):
                 message = "Columns added to %s are kept only when it is updated in place: %s."
                 log.warning(message, path, ", ".join(own))
             yield Source(name, path.parent, part.table)
-        elif not (archives and is_output):
+        else:
             cause = "is not the archive" if archives else "has no positions"
             log.warning("The %s %r of %s %s, so it is left out.", part.kind, part.name, path, cause)

@@ -6,7 +6,6 @@ values that crossfix wrote, which tells a later import what a person has correct
 
 import shutil
 import zlib
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -195,8 +194,8 @@ def _is_dragged(
     """
     agrees = (records[["lat", "lon"]] - point).abs().le(_SAME_POINT).all(axis=1)
     dragged = point["lat"].notna() & ~agrees
-    rows = records[dragged & records["lat"].notna()].assign(lat=point["lat"], lon=point["lon"])
-    rows = rows[rows["record"].ne("")]
+    disputed = dragged & records["lat"].notna() & records["record"].ne("")
+    rows = records.assign(lat=point["lat"], lon=point["lon"])[disputed]
     if len(rows):
         stamps = checksums[rows.index]
         as_written = _is_checksum(stamps) & ~_changes(rows, stamps)["position"]
@@ -241,12 +240,9 @@ def _field_hashes(records: pd.DataFrame) -> NDArray[np.uint16]:
         if name == "date":
             cells += records["year"].astype(TEXT).fillna("")
         codes, values = cells.factorize()
-        hashes[name] = _crc16(map(str, values.tolist()))[codes]
+        crcs = [zlib.crc32(str(value).encode()) & 0xFFFF for value in values.tolist()]
+        hashes[name] = np.array(crcs, np.int64)[codes]
     return np.column_stack(list(hashes.values())).astype(">u2")
-
-
-def _crc16(texts: Iterable[str]) -> NDArray[np.int64]:
-    return np.array([zlib.crc32(text.encode()) & 0xFFFF for text in texts], np.int64)
 
 
 def _replace_layer(table: pd.DataFrame, path: Path, layer: str) -> None:
