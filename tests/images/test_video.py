@@ -118,6 +118,9 @@ def test_broken_and_oversized_videos_are_refused(tmp_path, monkeypatch):
     for path in whole, film(tmp_path / "a.gif", pan(0, 2, 15)):
         with pytest.raises(ImageError, match="over the limit"):
             read_shots(path)
+    monkeypatch.setattr(video, "MAX_ANIMATION_PIXELS", WIDTH * HEIGHT)
+    with pytest.raises(ImageError, match="all of its frames"):
+        read_shots(tmp_path / "a.gif")
     monkeypatch.setattr(video, "MAX_FRAME_PIXELS", 10_000)
     with pytest.raises(ImageError, match="160×120"):
         read_shots(whole)

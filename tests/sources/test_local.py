@@ -48,3 +48,14 @@ def test_bad_rows_are_named_and_the_others_load(tmp_path, caplog):
 def test_a_source_without_pictures_is_an_error(tmp_path):
     with pytest.raises(TableError, match="no picture with a position"):
         local_pictures(tmp_path)
+
+
+def test_every_file_of_a_folder_is_used_or_named(tmp_path, caplog):
+    Image.new("RGB", (64, 48)).save(tmp_path / "a.jpg")
+    (tmp_path / "a.xmp").write_text('<a exif:GPSLatitude="26,30N" exif:GPSLongitude="81,45W"/>')
+    (tmp_path / "Thumbs.db").touch()
+    (tmp_path / "1.5, 2.5.mp4").write_bytes(b"\0\0\0\x10ftypmp42\0\0\0\0")
+    (tmp_path / "notes.txt").write_text("North side")
+    [picture] = local_pictures(tmp_path)
+    assert picture.position == Position(lat=26.5, lon=-81.75)
+    assert [line.split(" skipped")[0] for line in caplog.messages] == ["1.5, 2.5.mp4", "notes.txt"]

@@ -26,7 +26,9 @@ _MAX_TAG_BYTES = 2**22  # how much of a sidecar, or of one box of a movie's tags
 # A simple XMP property is either an attribute or an element. Packets are often cut short or
 # padded, which an XML parser would refuse whole.
 _XMP_PROPERTY = re.compile(
-    r"""[\s<]([\w-]{1,40}:\w{1,60})(?:\s*=\s*(?:"([^"<]*)"|'([^'<]*)')|(?:\s+xmlns[^<>]*)?>([^<]+)<)"""
+    r"[\s<]([\w-]{1,40}:\w{1,60})"
+    r"""(?:\s*=\s*(?:"([^"<]{0,99})"|'([^'<]{0,99})')"""
+    r"|(?:\s+xmlns[^<>]{0,200})?>([^<]{1,99})<)"
 )
 _XMP_NAMESPACES = {
     "ns.adobe.com/exif/1.0": "exif",

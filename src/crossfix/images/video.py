@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 
 MAX_SECONDS = 600
 MAX_FRAME_PIXELS = 4096 * 4096
+MAX_ANIMATION_PIXELS = 10**9  # in all frames together
 MAX_FRAMES_PER_SHOT = 16  # enough for a full circle with a phone held upright
 MAX_FRAMES = 60
 
@@ -239,6 +240,11 @@ def _animation_frames(source: Path | bytes) -> Iterator[Frame]:
         _check_size(name, *animation.size)
         for number, image in enumerate(ImageSequence.Iterator(animation)):
             _check_length(name, seconds, number)
+            if number * image.width * image.height > MAX_ANIMATION_PIXELS:
+                raise ImageError(
+                    f"{name} is over the limit of {MAX_ANIMATION_PIXELS // 10**6:,} megapixels in "
+                    "all of its frames: shorten it, or convert it to an MP4."
+                )
             if seconds >= due:
                 due = seconds + _SAMPLE_INTERVAL
                 yield Frame(_shrink(to_rgb(image)), round(seconds, 3))

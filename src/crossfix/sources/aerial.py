@@ -15,7 +15,7 @@ from crossfix.geo import Position, distance, to_xyz
 from crossfix.geo.sphere import Floats
 from crossfix.images.exif import parse_day
 from crossfix.images.read import find_images, has_picture_extension
-from crossfix.sources.local import named_position
+from crossfix.sources.local import POSITION_NAME
 from crossfix.sources.picture import Picture
 from crossfix.sources.tiles import BLANK_RANGE, MIN_VALID_SHARE, mosaic, to_jpeg
 from crossfix.work import log, progress
@@ -40,7 +40,8 @@ def find_rasters(source: Path) -> list[Path]:
     files = find_images([source])
     if not source.is_dir():
         return files if has_picture_extension(source) or _is_raster(source) else []
-    paths = [path for path in files if not named_position(path) and _is_raster(path)]
+    unnamed = (path for path in files if not POSITION_NAME.fullmatch(path.stem.strip()))
+    paths = [path for path in unnamed if _is_raster(path)]
     if paths:
         names = {path.with_name(name) for path in paths for name in (path.name, path.stem)}
         for file in sorted(set(files) - set(paths)):

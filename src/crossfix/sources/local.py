@@ -17,7 +17,7 @@ from crossfix.tables import numbers, positions, read_table, resolve
 from crossfix.tables.dates import dates, iso
 from crossfix.work import log
 
-_NAMED_POSITION = re.compile(r"(-?\d+\.\d+)\s*,\s*(-?\d+\.\d+)")
+POSITION_NAME = re.compile(r"(-?\d+\.\d+)\s*,\s*(-?\d+\.\d+)")
 _YES_OR_NO = dict.fromkeys(["yes", "y", "true", "1"], True) | dict.fromkeys(
     ["no", "n", "false", "0"], False
 )
@@ -79,7 +79,7 @@ def headings(table: pd.DataFrame, path: Path) -> "pd.Series[float]":
 
 def named_position(path: Path) -> Position | None:
     """The position of a file named `<lat>, <lon>.jpg`."""
-    named = _NAMED_POSITION.fullmatch(path.stem.strip())
+    named = POSITION_NAME.fullmatch(path.stem.strip())
     return Position(lat=float(named[1]), lon=float(named[2])) if named else None
 
 

@@ -29,7 +29,7 @@ SIDE = 256  # pictures are resized to this many pixels squared, keeping their sh
 MAX_KEYPOINTS = 160
 
 _PICTURE_FORMAT, _BUNDLE_FORMAT = 1, 2  # the first byte of a stored fingerprint
-_MAX_BUNDLE = 4  # pictures; more would not fit in a spreadsheet's cell
+_MAX_BUNDLE = 3  # pictures; more would not fit in a spreadsheet's cell
 _READ_AT = 448  # pixels on the short side
 _MAX_SIDE = 1024  # pixels
 _GRID = 4  # keypoints are taken from each of 4×4 cells in turn, so that text cannot take them all
