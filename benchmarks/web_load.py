@@ -50,24 +50,24 @@ def seed(data, town, records, users):
     server._migrate()
     from django.test import Client
 
-    from crossfix.web.accounts import people as accounts
+    from crossfix.web.accounts import people
     from crossfix.web.activations import lifecycle
-    from crossfix.web.jobs import runner as jobs
-    from crossfix.web.jobs.inference import Machine
+    from crossfix.web.jobs import runner
+    from crossfix.web.jobs.inference import InferenceService
     from crossfix.web.models import Activation, Event, Lane, Photo, Role, Search
     from crossfix.web.publishing import pictures
     from crossfix.web.workflow import intake
 
-    people = [accounts.add(None, f"user{at}", Role.ADMIN) for at in range(users)]
-    activation = lifecycle.activate(people[0], incident="Load", gallery=str(town / "gallery"))
-    first, _ = intake.receive(activation, people[0], new_photo(town), "a.jpg")
-    (machine := Machine()).load()
-    jobs.run_all(machine)
+    admins = [people.add(None, f"user{at}", Role.ADMIN) for at in range(users)]
+    activation = lifecycle.activate(admins[0], incident="Load", gallery=str(town / "gallery"))
+    first = intake.receive(activation, admins[0], new_photo(town), "a.jpg").photo
+    (service := InferenceService()).load_triage()
+    runner.run_all(service, runner.URGENT)
     search, rng, now = first.searches.get(), random.Random(0), datetime.now(UTC)
     fingerprint = Photo.objects.get().fingerprint
     photos = Photo.objects.bulk_create(
         Photo(
-            activation=activation, uploader=people[0], digest=f"{at:064x}", revision=at + 9,
+            activation=activation, uploader=admins[0], digest=f"{at:064x}", revision=at + 9,
             state=rng.choices(["approved", "open", "submitted"], [7, 2, 1])[0],
             lane=rng.choice(Lane.values), rank=rng.randrange(16), precision="Street",
             lat=rng.gauss(27, 0.05), lon=rng.gauss(-85, 0.05), origin="model",
@@ -88,17 +88,18 @@ def seed(data, town, records, users):
     for one in photos:
         os.link(pictures.path(first, "small"), pictures.path(one, "small"))
     for _ in range(BACKLOG):
-        intake.receive(activation, people[0], new_photo(town), "a.jpg")
+        intake.receive(activation, admins[0], new_photo(town), "a.jpg")
     keys = []
-    for person in people:
+    for person in admins:
         (client := Client()).force_login(person, "django.contrib.auth.backends.ModelBackend")
-        keys.append((client.cookies["sessionid"].value, accounts.new_token(person, "load")))
+        keys.append((client.cookies["sessionid"].value, people.new_token(person, "load")))
     return keys
 
 
 @contextmanager
 def serving(data):
     command = [sys.executable, "-m", "crossfix", "serve", data, "--port", "0"]
+    command.append("--no-second-look")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             yield re.search(r"http://[\d.:]+", server.stdout.readline())[0]

@@ -24,7 +24,7 @@ def address(tmp_path_factory, tiny_siglip):
     shutil.copytree(folder / "default", folder / "web/gallery")
     # A folder with the triage model's name is used instead of the hub's model.
     shutil.copytree(tiny_siglip, folder / "google/siglip2-base-patch16-224")
-    command = [sys.executable, "-m", "crossfix", "serve", "web", "--port", "0"]
+    command = [sys.executable, "-m", "crossfix", "serve", "web", "--port", "0", "--no-second-look"]
     environment = os.environ | {"CROSSFIX_DATABASE_URL": ""}
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True

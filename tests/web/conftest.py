@@ -1,7 +1,9 @@
 """The app on both databases. Tests commit for real, so that threads see each other's changes."""
 
+import html
 import io
 import itertools
+import json
 import os
 import shutil
 import socket
@@ -9,6 +11,7 @@ import subprocess
 import tempfile
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,25 +19,28 @@ from django.conf import settings as django_settings
 from django.core.management import call_command
 from django.db import connections
 from django.test import Client
-from PIL import Image
+from PIL import ExifTags, Image
+from shapely import Point
 
-from crossfix.geo import Position
-from crossfix.web import folder
+from crossfix import Area, Candidate, GalleryError, Position, Verdict
 from crossfix.web import settings as web_settings
-from crossfix.web.options import Options
+from crossfix.web.options import Options, claim_folder
 
 # Models cannot be imported before this. Each test then gets a data folder of its own.
 with tempfile.TemporaryDirectory() as scratch:
-    folder.claim(Path(scratch), demo=False)
+    claim_folder(Path(scratch), demo=False)
     web_settings.configure(Options(folder=Path(scratch)))
 django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
 
 from crossfix.web.activations import lifecycle  # noqa: E402
-from crossfix.web.jobs import runner as jobs  # noqa: E402
-from crossfix.web.jobs.inference import Machine  # noqa: E402
-from crossfix.web.models import Role, User  # noqa: E402
-from crossfix.web.workflow import decisions as workflow  # noqa: E402
-from crossfix.web.workflow import intake, queue  # noqa: E402
+from crossfix.web.jobs import runner  # noqa: E402
+from crossfix.web.jobs.inference import InferenceService  # noqa: E402
+from crossfix.web.models import Job, Role, User  # noqa: E402
+from crossfix.web.workflow import (  # noqa: E402
+    decisions,
+    intake,
+    queue,
+)
 
 HERE = Position(lat=26.45, lon=-81.95)
 PASSWORD = "river-bank-42"
@@ -102,8 +108,8 @@ def use_database(tmp_path_factory):
 
 @pytest.fixture
 def app(database_url, use_database, django_db_blocker, settings, tmp_path):
-    settings.CROSSFIX = Options(folder=tmp_path / "data")
-    folder.claim(settings.CROSSFIX.folder, demo=False)
+    settings.CROSSFIX = Options(folder=tmp_path / "data", second_look=False)
+    claim_folder(settings.CROSSFIX.folder, demo=False)
     with django_db_blocker.unblock():
         use_database(database_url("app"))
         yield App()
@@ -137,13 +143,23 @@ class App:
             setattr(self, name, user)
         self.activation = lifecycle.activate(self.ada, incident="Test Flood")
         self.triage, self._seeds = FakeTriage(), itertools.count()
-        self.machine = Machine(self.triage)
+        self.service = InferenceService(self.triage)
 
     def jpeg(self, **options):
         """A new picture of noise each time."""
         pixels = np.random.default_rng(next(self._seeds)).integers(0, 256, (24, 32, 3), np.uint8)
         picture = Image.fromarray(pixels).resize((160, 120), Image.Resampling.BICUBIC)
         picture.save(file := io.BytesIO(), "JPEG", **options)
+        return file.getvalue()
+
+    def picture(self, seed=0, size=(320, 240), gps=None):
+        """The same seed gives the same picture, so that another size makes a repost of it."""
+        pixels = np.random.default_rng([seed, 1]).integers(0, 256, (18, 24, 3), np.uint8)
+        tags = Image.Exif()
+        if gps:
+            tags[ExifTags.IFD.GPSInfo] = {1: "N", 2: (gps.lat, 0, 0), 3: "W", 4: (-gps.lon, 0, 0)}
+        picture = Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)
+        picture.save(file := io.BytesIO(), "JPEG", exif=tags)
         return file.getvalue()
 
     def client(self, name=None, **options):
@@ -156,13 +172,15 @@ class App:
         self.activation.refresh_from_db()
         lifecycle.edit(self.activation, self.ada, **fields)
 
-    def work(self):
-        jobs.run_all(self.machine)
+    def work(self, kinds=Job.Kind.values):
+        runner.run_all(self.service, kinds)
+
+    def set_area(self, text):
+        self.edit(outline=json.dumps(Area.parse(text).geojson))
 
     def upload(self, content=None, **about):
-        return intake.receive(self.activation, self.ana, content or self.jpeg(), "a.jpg", **about)[
-            0
-        ]
+        content = content or self.jpeg()
+        return intake.receive(self.activation, self.ana, content, "a.jpg", **about).photo
 
     def opened(self, content=None, **about):
         photo = self.upload(content, **about)
@@ -176,11 +194,11 @@ class App:
 
     def submitted(self, content=None, position=HERE, source="", taken=None, **labels):
         photo = self.held(content, source=source, taken=taken)
-        workflow.submit(photo, self.ana, position, **{"precision": "Street"} | labels)
+        decisions.submit(photo, self.ana, position, **{"precision": "Street"} | labels)
         return photo
 
     def approved(self, content=None, position=HERE, **labels):
-        workflow.approve(photo := self.submitted(content, position, **labels), self.ada, position)
+        decisions.approve(photo := self.submitted(content, position, **labels), self.ada, position)
         return photo
 
     def act(self, who, action, photo, **data):
@@ -189,8 +207,20 @@ class App:
         headers = {"Accept": "application/json"}
         return self.client(who).post(f"/photos/{photo.pk}/{action}/", data, headers=headers)
 
+    def status(self, photo, who="ana"):
+        return self.client(who).get(f"/photos/{photo.pk}/candidates/").json()
+
+    def history(self, photo, who="ada"):
+        return html.unescape(self.client(who).get(f"/photos/{photo.pk}/history/").text)
+
+    def purge(self):
+        self.activation.refresh_from_db()
+        lifecycle.close(self.activation, self.ada)
+        lifecycle.purge(self.activation, self.ada)
+
     def url(self, tail="", api=False):
-        return f"{'/api/v1' * api}/activations/{self.activation.pk}/{tail}"
+        prefix = "/api/v1" if api else ""
+        return f"{prefix}/activations/{self.activation.pk}/{tail}"
 
 
 @pytest.fixture
@@ -219,6 +249,59 @@ def at_once():
 def town_app(app, town_gallery):
     app.edit(gallery=str(town_gallery.store.folder))
     return app
+
+
+class ScriptedGallery:
+    """Stands in for a gallery round HERE, and gives the candidates that the test has chosen."""
+
+    def __init__(self):
+        self.answer, self.second_answer = (Verdict.REVIEW, HERE), (Verdict.LIKELY, HERE)
+        self.areas, self.is_missing, self.during_second_look = [], False, lambda: None
+
+    def open(self, folder):
+        if self.is_missing:
+            raise GalleryError(f"{folder.name} is not a gallery.")
+        return self
+
+    def locate(self, photo, *, area, top, thorough=False):
+        if not len(self.coverage(area).cells):
+            raise GalleryError("The gallery has no imagery in that area: choose a wider one.")
+        self.areas.append(area)
+        if thorough:
+            self.during_second_look()
+        verdict, *positions = self.second_answer if thorough else self.answer
+        chance = {Verdict.LIKELY: 0.9, Verdict.REVIEW: 0.4, Verdict.NO_MATCH: 0.05}[verdict]
+        found = [
+            Candidate(rank, position, chance / rank, verdict)
+            for rank, position in enumerate(positions, start=1)
+        ]
+        notes = ["The photo matched mirrored."] if thorough else []
+        return SimpleNamespace(crop=(0, 0, 1, 1), candidates=found, thorough=thorough, notes=notes)
+
+    def coverage(self, area, most_cells=None):
+        is_covered = area is None or area.shape.distance(Point(HERE.lon, HERE.lat)) < 0.5
+        empty = {"type": "FeatureCollection", "features": []}
+        return SimpleNamespace(cells=[HERE] if is_covered else [], geojson=lambda: empty)
+
+    def nearest(self, position, kind, within=50):
+        return within > 1000 and position.distance_to(HERE) < within
+
+    def changed(self):
+        return False
+
+
+@pytest.fixture
+def gallery(app, monkeypatch):
+    """Gives the activation a scripted gallery, which needs no model."""
+    scripted = ScriptedGallery()
+    monkeypatch.setattr("crossfix.web.activations.galleries._open", scripted.open)
+    app.edit(gallery="scripted")
+    return scripted
+
+
+@pytest.fixture
+def second_look(app, settings):
+    settings.CROSSFIX = settings.CROSSFIX.model_copy(update={"second_look": True})
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 import re
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from axes.models import AccessAttempt
@@ -7,8 +8,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from crossfix.web import urls
-from crossfix.web.accounts import people as accounts
-from crossfix.web.models import Role, Token, User
+from crossfix.web.accounts import people
+from crossfix.web.models import Activation, Receipt, Role, Token, User
 
 VISITORS = None, "vera", "ana", "ada"
 # Written out apart from urls.py, so that a new address fails here until somebody has placed it.
@@ -16,9 +17,9 @@ FOR_ANYONE = "home login welcome"
 PUBLISHED = "situation clusters cards outline record picture feed export"
 FOR_VIEWERS = "logout account new-token revoke-token coverage api-activations"
 FOR_VOLUNTEERS = """upload queue next photo candidates spot gallery-image take hold search submit
-    skip help aside api-photos api-photo"""
-FOR_ADMINS = """people set-access password-link activate settings demobilize close resume purge
-    review approve return reject reopen redact original archive triplets history"""
+    skip help aside draft withdraw make-original not-a-repost photo-history api-photos api-photo"""
+FOR_ADMINS = """people set-access password-link activate settings delete demobilize close resume
+    purge review approve return reject reopen redact original archive triplets history"""
 
 
 def address(pattern, app, photo):
@@ -48,7 +49,7 @@ def test_every_address_against_every_role(app, public):
     for role, visitor in enumerate(VISITORS):
         client, token = (
             app.client(visitor),
-            visitor and accounts.new_token(getattr(app, visitor), "t"),
+            visitor and people.new_token(getattr(app, visitor), "t"),
         )
         for pattern in sorted(urls.urlpatterns, key=lambda one: one.name == "logout"):
             if pattern.name == "welcome":  # its link is the permission
@@ -81,7 +82,7 @@ def test_only_approved_records_are_seen_by_viewers_and_the_public(app):
 
 def test_the_first_admin_comes_from_a_link_that_works_once(app):
     User.objects.filter(role=Role.ADMIN).update(role=Role.VIEWER)
-    link, client = accounts.setup_link(), app.client()
+    link, client = people.setup_link(), app.client()
     assert not User.objects.get(username="admin").has_usable_password()
     assert client.get(link[:-3] + "xx/").status_code == 403
 
@@ -93,7 +94,7 @@ def test_the_first_admin_comes_from_a_link_that_works_once(app):
     assert choose(app.password).status_code == 302
     assert "maria" in client.get("/people/").text
     assert choose("another-good-one").status_code == 403
-    assert accounts.setup_link() is None
+    assert people.setup_link() is None
 
 
 def test_logins_are_throttled_however_the_name_is_spelt(app):
@@ -114,19 +115,21 @@ def test_admins_manage_people(app):
     assert app.client().get(re.search(r"/welcome/[^<]+", page)[0]).status_code == 200
     assert "already exists" in admin.post("/people/", {"username": "CEM", "role": 1}).text
 
-    token = {"Authorization": f"Bearer {accounts.new_token(app.ana, 'script')}"}
+    token = {"Authorization": f"Bearer {people.new_token(app.ana, 'script')}"}
     assert app.client().get("/api/v1/activations", headers=token).status_code == 200
-    admin.post(f"/people/{app.ana.pk}/access/", {"role": Role.VOLUNTEER})  # no longer active
+    admin.post(f"/people/{app.ana.pk}/access/", {"role": Role.VOLUNTEER, "version": 1})
     assert is_refused(ana.get("/account/"))
     assert app.client().get("/api/v1/activations", headers=token).status_code == 401
-    assert admin.post(f"/people/{app.ada.pk}/access/", {"role": Role.VIEWER}).status_code == 409
+    own = admin.post(f"/people/{app.ada.pk}/access/", {"role": Role.VIEWER, "version": 1})
+    assert own.status_code == 409
 
 
 def test_two_admins_cannot_remove_each_other(app, at_once):
     ada, abe = app.client("ada"), app.client("abe")
+    demotion = {"role": Role.VIEWER, "is_active": "on", "version": 1}
     at_once(
-        lambda: ada.post(f"/people/{app.abe.pk}/access/", {"role": 1, "is_active": "on"}),
-        lambda: abe.post(f"/people/{app.ada.pk}/access/", {"role": 1, "is_active": "on"}),
+        lambda: ada.post(f"/people/{app.abe.pk}/access/", demotion),
+        lambda: abe.post(f"/people/{app.ada.pk}/access/", demotion),
     )
     assert User.objects.filter(role=Role.ADMIN).count() == 1
 
@@ -139,7 +142,7 @@ def test_tokens_are_stored_hashed_and_can_be_revoked(app):
     def feed(token):
         return app.client().get(app.url("feed.geojson", api=True), {"token": token}).status_code
 
-    assert (feed(secret), feed(accounts.new_token(app.ada, "mighty"))) == (200, 403)
+    assert (feed(secret), feed(people.new_token(app.ada, "mighty"))) == (200, 403)
     revoke = f"/account/tokens/{app.vera.tokens.get().pk}/revoke/"
     assert app.client("ana").post(revoke).status_code == 404
     vera.post(revoke)
@@ -152,3 +155,87 @@ def test_a_new_password_ends_other_sessions(app):
     assert here.post("/account/", data).status_code == 302
     assert not is_refused(here.get("/account/"))
     assert is_refused(elsewhere.get("/account/"))
+
+
+def link_in(response):
+    return re.search(r"/welcome/[^<]+", response.text)[0]
+
+
+def works(app, token):
+    bearer = {"Authorization": f"Bearer {token}"}
+    return app.client().get("/api/v1/activations", headers=bearer).status_code == 200
+
+
+def test_switching_a_person_off_ends_their_access_for_good(app):
+    admin, session, token = app.client("ada"), app.client("ana"), people.new_token(app.ana, "t")
+    link = link_in(admin.post(f"/people/{app.ana.pk}/link/"))
+    assert app.client().get(link).status_code == 200
+    target, on = f"/people/{app.ana.pk}/access/", {"role": Role.VOLUNTEER, "is_active": "on"}
+    admin.post(target, {"role": Role.VOLUNTEER, "version": 1})
+    assert admin.post(target, on | {"version": 1}).status_code == 409
+    assert admin.post(target, on | {"version": 2}).status_code == 302
+    assert is_refused(session.get("/account/")) and not works(app, token)
+    assert app.client().get(link).status_code == 403
+    signed_in = app.client().post("/login/", {"username": "ana", "password": app.password})
+    assert signed_in.status_code == 302
+
+
+def test_a_new_link_a_new_password_and_a_promotion_end_the_old_secrets(app):
+    admin, token = app.client("ada"), people.new_token(app.ana, "t")
+    first, second = (link_in(admin.post(f"/people/{app.ana.pk}/link/")) for _ in range(2))
+    assert app.client().get(first).status_code == 403
+    new = {"new_password1": "a-better-password", "new_password2": "a-better-password"}
+    assert app.client().post(second, new).status_code == 302
+    assert not works(app, token)
+
+    token = people.new_token(app.ben, "t")
+    app.client("ben").post("/account/", new | {"old_password": app.password})
+    assert not works(app, token)
+
+    token = people.new_token(app.vera, "in a feed's address")
+    promotion = {"role": Role.ADMIN, "is_active": "on", "version": 1}
+    admin.post(f"/people/{app.vera.pk}/access/", promotion)
+    assert not works(app, token)
+
+
+def test_a_form_that_arrives_twice_acts_once(app, at_once):
+    admin = app.client("ada")
+
+    def twice(target, **data):
+        clients = [app.client() for _ in range(2)]
+        for client in clients:
+            client.cookies.update(admin.cookies)
+        answers = at_once(*(partial(c.post, target, data | {"once": "x"}) for c in clients))
+        assert answers[0].status_code == answers[1].status_code < 400
+        return answers
+
+    for answer in twice("/people/", username="cem", role=Role.VIEWER):
+        assert app.client().get(link_in(answer)).status_code == 200
+    twice(f"/people/{app.ana.pk}/access/", role=Role.VIEWER, version=1)
+    [secret] = {re.search(r"cfx_\w+", a.text)[0] for a in twice("/account/tokens/", name="map")}
+    assert works(app, secret) and secret not in str(list(Receipt.objects.values()))
+    twice(f"/account/tokens/{Token.objects.get().pk}/revoke/")
+    assert "cfx_" not in twice("/account/tokens/", name="map")[0].text
+    assert not Token.objects.exists()
+
+    twice("/activations/new/", incident="Next Storm")
+    assert admin.post("/activations/new/", {"incident": "Next Storm"}).status_code == 409
+    twice(f"/activations/{Activation.objects.get(incident='Next Storm').pk}/delete/", version=1)
+    photo = app.submitted()
+    twice(f"/photos/{photo.pk}/reject/", version=photo.version, reason="Other")
+    twice(app.url("close/"), version=1)
+    assert admin.post(app.url("delete/"), {"version": 2}).status_code == 409
+    assert list(Activation.objects.all()) == [app.activation]
+
+
+def test_people_get_pages_and_programs_get_json(app):
+    page, script = {"Accept": "text/html,*/*"}, {"Accept": "application/json"}
+    export = app.url("records.csv", api=True)
+    assert app.client().get(export, headers=page)["Location"] == f"/login/?next={export}"
+    assert "token" in app.client().get(export).json()["error"]
+    assert "token" not in app.client().get(app.url("spot/"), headers=script).json()["error"]
+    for target in app.url("history.csv", api=True), "/api/v1/activations/999/records.csv":
+        assert "<h1>" in app.client("vera").get(target, headers=page).text
+    photo = app.held()
+    answer = app.client("ana").post(f"/photos/{photo.pk}/skip/", {"version": 3}, headers=page)
+    assert answer["Location"] == app.url("queue/")

@@ -1,15 +1,21 @@
 import io
 import socket
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
+from django.utils import timezone
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
-from crossfix.errors import ModelError
-from crossfix.web.accounts import people as accounts
+from crossfix.errors import CrossfixError, ModelError
+from crossfix.web.accounts import people
 from crossfix.web.activations import lifecycle
-from crossfix.web.jobs import runner as jobs
-from crossfix.web.jobs.inference import Machine
+from crossfix.web.forms import parse_past_time
+from crossfix.web.jobs import runner
+from crossfix.web.jobs.inference import InferenceService
 from crossfix.web.models import Job, Lane, Photo, State
 from crossfix.web.publishing import pictures
 from crossfix.web.workflow import intake
@@ -17,7 +23,7 @@ from crossfix.web.workflow import intake
 
 @pytest.fixture
 def send(app):
-    token = {"Authorization": f"Bearer {accounts.new_token(app.ana, 'script')}"}
+    token = {"Authorization": f"Bearer {people.new_token(app.ana, 'script')}"}
 
     def post(content, **about):
         data = {"file": SimpleUploadedFile("storm.HEIC", content), **about}
@@ -44,8 +50,8 @@ def test_a_photo_is_kept_once_and_its_link_is_not_fetched(app, send, at_once):
 
 def test_bad_uploads_are_refused_with_the_reason(app, send, monkeypatch):
     Image.new("RGB", (200, 200)).save(png := io.BytesIO(), "PNG")
-    monkeypatch.setattr(intake, "MOST_PIXELS", 30_000)
-    monkeypatch.setattr(intake, "MOST_BYTES", 50_000)
+    monkeypatch.setattr(intake, "MAX_PIXELS", 30_000)
+    monkeypatch.setattr(intake, "MAX_BYTES", 50_000)
     for answer, words in [
         (send(b"<svg onload=alert(1)>"), "not a picture"),
         (send(app.jpeg()[:2000]), "truncated"),
@@ -87,7 +93,7 @@ def test_triage_only_suggests(app):
 def test_a_repost_is_found_from_an_earlier_activation_after_a_restart(app, town):
     original = app.opened((town / "photos/0001.jpg").read_bytes())
     app.activation = lifecycle.activate(app.ada, incident="Next Storm")
-    app.machine = Machine(app.triage)
+    app.service = InferenceService(app.triage)
     Image.open(town / "photos/0001.jpg").resize((320, 240)).save(small := io.BytesIO(), "JPEG")
     repost = app.opened(small.getvalue())
     assert (repost.repost_of, repost.lane) == (original, Lane.DOUBTFUL)
@@ -96,7 +102,7 @@ def test_a_repost_is_found_from_an_earlier_activation_after_a_restart(app, town)
 
 def test_a_photo_that_kills_the_worker_does_not_block_the_queue(app, monkeypatch):
     poison, fine = app.upload(), app.upload()
-    suggest, seen = app.machine.suggest, []
+    suggest, seen = app.service.triage, []
 
     def die_on_poison(photo):
         seen.append(photo.pk)
@@ -104,14 +110,14 @@ def test_a_photo_that_kills_the_worker_does_not_block_the_queue(app, monkeypatch
             raise SystemExit
         return suggest(photo)
 
-    monkeypatch.setattr(app.machine, "suggest", die_on_poison)
-    for _ in range(jobs.ATTEMPTS):
+    monkeypatch.setattr(app.service, "triage", die_on_poison)
+    for _ in range(runner.ATTEMPTS):
         with pytest.raises(SystemExit):
             app.work()
     app.work()
     assert seen == [poison.pk, fine.pk, poison.pk, poison.pk]
     assert set(Photo.objects.values_list("state", flat=True)) == {State.OPEN}
-    assert poison.searches.get().problem == jobs.GAVE_UP
+    assert poison.searches.get().problem == runner.GAVE_UP
     assert not Job.objects.exists()
 
 
@@ -120,11 +126,11 @@ def test_without_its_models_the_queue_still_fills(app, monkeypatch):
         raise ModelError("There is no network.")
 
     monkeypatch.setattr("crossfix.triage.Triage", unreachable)
-    app.machine = Machine()
-    app.machine.load()
+    app.service = InferenceService()
+    app.service.load_triage()
     app.edit(gallery="gone")
     photo = app.opened()
-    assert (photo.state, photo.lane) == (State.OPEN, Lane.NO_MATCH)
+    assert (photo.state, photo.lane) == (State.OPEN, Lane.UNSEARCHED)
     assert "is not a gallery" in photo.searches.get().problem
 
 
@@ -140,3 +146,42 @@ def test_the_api_lists_changes_and_gives_candidates(town_app, send, town):
     found = client.get(f"/api/v1/photos/{sent['id']}").json()["candidates"]
     assert [one["rank"] for one in found] == list(range(1, len(found) + 1))
     assert found[0]["street"]["credit"] == "Synthetic town"
+
+
+def test_the_api_guesses_nothing(app, send):
+    for word in "no", "0", "False", "off", "":
+        assert send(app.jpeg(), graphic=word).json()["graphic"] is False
+    assert send(app.jpeg(), graphic="yes").json()["graphic"] is True
+    soon = (timezone.now() + timedelta(hours=3)).isoformat()
+    two_files = [SimpleUploadedFile(name, app.jpeg()) for name in "ab"]
+    for about, words in [
+        ({"graphic": "maybe"}, "true or false"),
+        ({"taken": "03/04/2024"}, "ISO 8601"),
+        ({"taken": soon}, "future"),
+        ({"file": two_files}, "several files"),
+        ({"other": SimpleUploadedFile("b", app.jpeg())}, "several files"),
+        ({"caption": ["one", "two"]}, "more than once"),
+    ]:
+        answer = send(app.jpeg(), **about)
+        assert answer.status_code == 400 and words in answer.json()["error"]
+    assert Photo.objects.count() == 6
+
+
+@given(st.text() | st.datetimes(timezones=st.none() | st.just(UTC)).map(datetime.isoformat))
+def test_a_time_is_refused_or_lies_in_the_past(text):
+    with suppress(CrossfixError):
+        assert parse_past_time(text).year in range(1970, timezone.now().year + 2)
+
+
+def test_details_of_a_known_file_are_kept_or_named(app, send):
+    content, link = app.jpeg(), "https://example.org/post"
+    photo = app.opened(content, caption="First")
+    answer = send(content, caption="Second", source=link, graphic="true").json()
+    assert (answer["added"], answer["not_kept"]) == (["source", "graphic"], ["caption"])
+    assert (answer["caption"], answer["source"], answer["graphic"]) == ("First", link, True)
+    assert send(content, caption="First", source=link).json()["message"] == ""
+    assert f"Source link: {link}" in app.history(photo)
+
+    app.approved(content := app.jpeg())  # whose new caption nobody would have vetted
+    answer = send(content, caption="Unread").json()
+    assert (answer["caption"], answer["not_kept"]) == ("", ["caption"])

@@ -19,7 +19,7 @@ from crossfix.sources.triplets import read_triplets
 from crossfix.web.activations import lifecycle
 from crossfix.web.models import Photo
 from crossfix.web.publishing import pictures
-from crossfix.web.workflow import decisions as workflow
+from crossfix.web.workflow import decisions, redaction
 
 NASTY = '=cmd|"/c" <script>alert(1)</script> ]]> & \x0b é'
 WORLD = {"box": "-180,-90,180,90"}
@@ -89,7 +89,7 @@ def test_the_map_counts_and_feed_follow_each_change(app):
     target = app.url("feed.geojson", api=True)
     seen = {"If-None-Match": app.client("vera").get(target)["ETag"]}
     assert app.client("vera").get(target, headers=seen).status_code == 304
-    workflow.reopen(old, app.ada)
+    decisions.reopen(old, app.ada)
     assert app.client("vera").get(target, headers=seen).status_code == 200
     assert (shown(), [one["lifeline"] for one in feed(app)]) == (1, ["Energy"])
 
@@ -102,8 +102,8 @@ def test_a_blur_holds_in_every_size_and_beats_the_browser_cache(app):
         assert app.act("ada", "redact", photo, blurs=wrong).status_code == 400
     app.act("ada", "redact", photo, blurs=LEFT_HALF)
     for target, old in zip(targets, before, strict=True):
-        assert "no-cache" in old["Cache-Control"]
-        left, right = detail(vera.get(target, headers={"If-None-Match": old["ETag"]}).content)
+        assert "no-store" in old["Cache-Control"]
+        left, right = detail(vera.get(target).content)
         assert left < right / 10 and min(detail(old.content)) > right / 2
     assert feed(app)[0]["source"] == ""
     assert "example.org" not in vera.get(f"/records/{photo.pk}/").text
@@ -127,7 +127,7 @@ def test_volunteers_get_the_link_to_a_hidden_image_only_to_locate_it(app, hidden
     link = "https://example.org/post"
     done, waiting = app.submitted(source=link), app.opened(source=link)
     for photo in done, waiting:
-        workflow.redact(photo, app.ada, **hidden)
+        redaction.redact(photo, app.ada, **hidden)
     for who, photo, gets in ("ana", done, False), ("ana", waiting, True), ("ada", done, True):
         for target in photo.get_absolute_url(), f"/api/v1/photos/{photo.pk}":
             assert (link in app.client(who).get(target).text) == gets
@@ -136,7 +136,7 @@ def test_volunteers_get_the_link_to_a_hidden_image_only_to_locate_it(app, hidden
 def test_the_archive_is_what_report_reads(app, tmp_path):
     assert app.client("ada").get(app.url("archive.parquet", api=True)).status_code == 400
     app.approved(hazard="Tropical Cyclone", damage="Major", tags=["Debris", "Shelters"])
-    workflow.reject(app.submitted(), app.ada, "Duplicate", "ask ana")
+    decisions.reject(app.submitted(), app.ada, "Duplicate", "ask ana")
     app.submitted(), app.opened()
     content = app.client("ada").get(app.url("archive.parquet", api=True)).content
     (path := tmp_path / "archive.parquet").write_bytes(content)
@@ -156,8 +156,8 @@ def test_the_triplets_are_what_train_reads(town_app, town, tmp_path):
         photo = app.held((town / row.image).read_bytes())
         first = Position(**photo.searches.get().candidates[0]["position"])
         position = Position(lat=row.lat, lon=row.lon) if photos else first
-        workflow.submit(photo, app.ana, position, precision="City" if row.Index == 3 else "Street")
-        workflow.approve(photo, app.ada, position)
+        decisions.submit(photo, app.ana, position, precision="City" if row.Index == 3 else "Street")
+        decisions.approve(photo, app.ada, position)
         photos.append(photo)
     app.act("ada", "redact", photos[1], blurs=LEFT_HALF)
     app.act("ada", "redact", photos[2], withheld="on")
@@ -212,8 +212,8 @@ def test_a_purge_leaves_no_small_copy_of_what_is_hidden(app):
     content = app.jpeg()
     whole, later, blurred, withheld = (app.approved() for _ in range(4))
     photos = whole, later, blurred, withheld, app.opened(content)
-    workflow.redact(blurred, app.ada, blurs=json.loads(LEFT_HALF))
-    workflow.redact(withheld, app.ada, withheld=True)
+    redaction.redact(blurred, app.ada, blurs=json.loads(LEFT_HALF))
+    redaction.redact(withheld, app.ada, withheld=True)
 
     def traces():
         """Pages cut a value at unknown places, so several pieces of each are sought."""

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from crossfix.geo.area import Box
 from crossfix.web.models import Job, Photo, State
 from crossfix.web.publishing import summaries
-from crossfix.web.publishing.ledger import Rows
+from crossfix.web.publishing.summaries import Rows
 
 
 def test_no_page_scans_or_sorts_the_photos(app):

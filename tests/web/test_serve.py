@@ -18,10 +18,10 @@ import pytest
 from crossfix.choices import TRIAGE_MODEL
 from crossfix.errors import CrossfixError
 from crossfix.triage import Triage
-from crossfix.web import demo, folder
-from crossfix.web.jobs.inference import Machine
+from crossfix.web import demo
+from crossfix.web.jobs.inference import InferenceService
 from crossfix.web.models import Photo, State, User
-from crossfix.web.options import Options
+from crossfix.web.options import Options, claim_folder
 from crossfix.web.server import check_database
 from crossfix.web.settings import database
 
@@ -55,7 +55,7 @@ def test_a_program_can_serve(tmp_path):
 class Server:
     def __init__(self, data, *options, **environment):
         self.process = psutil.Popen(
-            [*COMMAND, data, "--port", "0", *options],
+            [*COMMAND, data, "--port", "0", "--no-second-look", *options],
             stdout=subprocess.PIPE,
             text=True,
             env=os.environ | environment,
@@ -195,15 +195,15 @@ def test_the_missing_postgres_extra_is_named(monkeypatch, tmp_path):
 
 
 def test_real_and_synthetic_data_never_share_a_folder(tmp_path):
-    folder.claim(tmp_path / "real", demo=False)
-    folder.claim(tmp_path / "demo", demo=True)
+    claim_folder(tmp_path / "real", demo=False)
+    claim_folder(tmp_path / "demo", demo=True)
     for name, is_demo, words in (
         ("real", True, "real data"),
         ("demo", False, "synthetic"),
         ("", False, "other files"),
     ):
         with pytest.raises(CrossfixError, match=words):
-            folder.claim(tmp_path / name, demo=is_demo)
+            claim_folder(tmp_path / name, demo=is_demo)
 
 
 @pytest.mark.parametrize(
@@ -228,7 +228,7 @@ def test_the_demo_fills_an_activation_and_no_password(app, settings, monkeypatch
     app.activation.events.all().delete()
     app.activation.delete()
     monkeypatch.setattr(demo, "PLACES", 6)
-    monkeypatch.setattr(demo, "Machine", lambda: Machine(app.triage))
+    monkeypatch.setattr(demo, "InferenceService", lambda: InferenceService(app.triage))
     demo.fill(settings.CROSSFIX.folder)
     states = set(Photo.objects.values_list("state", flat=True))
     assert states == {State.OPEN, State.SUBMITTED, State.APPROVED}

@@ -1,4 +1,5 @@
 import html
+import json
 import re
 from datetime import timedelta
 from functools import partial
@@ -9,10 +10,8 @@ from django.utils import timezone
 from crossfix.errors import ConflictError
 from crossfix.geo import Position
 from crossfix.web.activations import lifecycle
-from crossfix.web.models import Activation, Lane, Origin, Photo, State
-from crossfix.web.workflow import decisions as workflow
-from crossfix.web.workflow import lists as queues
-from crossfix.web.workflow import queue
+from crossfix.web.models import Activation, Draft, Lane, Origin, Photo, State
+from crossfix.web.workflow import decisions, lists, queue
 
 RECORD = {"position": "26.45, -81.95", "precision": "Exact", "lifeline": "Energy"}
 
@@ -24,7 +23,7 @@ def fresh(photo):
 def test_the_queue_goes_by_priority_and_then_by_need(app):
     plain = app.opened()
     returned = app.submitted()
-    workflow.send_back(returned, app.ada, "Wrong street")
+    decisions.send_back(returned, app.ada, "Wrong street")
     app.triage.says["lifeline"] = "Energy"
     urgent = app.opened()
     app.triage.says["kind"] = "meme"
@@ -36,7 +35,7 @@ def test_the_queue_goes_by_priority_and_then_by_need(app):
 
 
 def test_pages_of_the_queue_list_each_photo_once(app, monkeypatch):
-    monkeypatch.setattr(queues, "PAGE", 2)
+    monkeypatch.setattr(lists, "PAGE_SIZE", 2)
     app.edit(priorities=["Energy"])
     for lifeline in "Energy", None, "Energy", None, "Energy":
         app.triage.says["lifeline"] = lifeline
@@ -95,7 +94,7 @@ def test_two_admins_at_once_make_one_change_that_can_be_undone(app, at_once):
     winner = photo.events.get(kind="approved").actor
     assert any(f"approved by {winner}" in answer.json().get("error", "") for answer in answers)
     with pytest.raises(ConflictError):  # also for one who read it before the other wrote
-        workflow.reject(photo, app.abe, "Other")
+        decisions.reject(photo, app.abe, "Other")
     app.act("abe", "reopen", fresh(photo))
     assert fresh(photo).state == State.SUBMITTED
 
@@ -129,8 +128,8 @@ def test_the_origin_of_a_position_is_worked_out_by_the_server(town_app, town):
         photo = fresh(photo)
         assert (photo.origin, photo.took_first) == (Origin.MODEL, took_first)
         if not took_first:
-            workflow.send_back(photo, app.ada, "No")
-    app.act("ada", "approve", photo, **RECORD)
+            decisions.send_back(photo, app.ada, "No")
+    app.act("ada", "approve", photo, **RECORD, position_confirmed="on")
     assert fresh(photo).origin == Origin.PERSON
     assert photo.events.get(kind="approved").details["lat"] == 26.45
 
@@ -197,3 +196,72 @@ def test_a_closed_activation_takes_no_work_but_allows_a_takedown(app):
     lifecycle.resume(app.activation, app.ada)
     app.work()
     assert fresh(waiting).state == State.OPEN
+
+
+def test_one_photo_goes_to_one_of_those_who_take_it_or_decide_at_once(app, at_once):
+    photo = app.opened()
+    answers = at_once(*(partial(app.act, who, "take", photo) for who in ("ana", "ben", "ada")))
+    assert sorted(answer.status_code for answer in answers) == [302, 409, 409]
+    photo = app.submitted()
+    answers = at_once(
+        partial(app.act, "ana", "withdraw", photo),
+        partial(app.act, "ada", "approve", photo, **RECORD),
+    )
+    assert sorted(answer.status_code for answer in answers) == [200, 409]
+
+
+def test_a_claimed_origin_counts_only_if_the_position_bears_it_out(app, gallery):
+    elsewhere = Position(lat=26.46, lon=-81.95)
+    photo = app.held(app.picture(gps=app.here))  # its first candidate is on the same spot
+    for position, claimed, stored in [
+        (app.here, "camera", "camera"),
+        (app.here, "model", "model"),
+        (app.here, "person", "person"),
+        (elsewhere, "camera", "person"),
+        (elsewhere, "model", "person"),
+    ]:
+        app.act("ana", "submit", fresh(photo), **RECORD | {"position": position, "origin": claimed})
+        assert fresh(photo).origin == stored
+        assert app.act("ben", "withdraw", fresh(photo)).status_code == 409
+        assert app.act("ana", "withdraw", fresh(photo)).status_code == 200
+
+
+def test_a_position_far_from_the_gallery_must_be_confirmed(app, gallery):
+    photo, swapped = app.held(), RECORD | {"position": "-81.95, 26.45"}
+    assert "confirm it" in app.act("ana", "submit", photo, **swapped).json()["error"]
+    assert app.act("ana", "submit", photo, **swapped, position_confirmed="on").status_code == 200
+
+
+def test_drafts_pass_on_in_the_queue_and_stay_private_in_review(app):
+    def draft(who, photo):
+        page = app.client(who).get(photo.get_absolute_url()).text
+        return json.loads(re.search(r'id="setup".*?>(.*?)</script>', page)[1])["draft"]
+
+    photo, unfinished = app.held(), RECORD | {"position": "26.4", "precision": ""}
+    assert app.act("ben", "draft", photo, **unfinished).status_code == 409
+    app.act("ana", "aside", photo, reason="Duplicate", **unfinished)
+    app.act("ada", "reject", fresh(photo), reason="Other")
+    app.act("ada", "reopen", fresh(photo))
+    assert fresh(photo).note == "Duplicate"
+    app.act("ada", "return", fresh(photo), remark="It is not")
+    assert draft("ben", photo)["position"] == "26.4"
+
+    photo = app.submitted()
+    app.act("ada", "draft", photo, **unfinished)
+    assert draft("ada", photo)["lifeline"] == "Energy"
+    assert draft("abe", photo) == draft("ana", photo) == {}
+    app.act("ada", "return", photo, remark="Finish this", **unfinished)
+    assert draft("ana", photo)["lifeline"] == "Energy"
+    app.purge()
+    assert not Draft.objects.exists()
+
+
+def test_the_time_and_the_link_can_be_corrected(app):
+    taken = timezone.now() - timedelta(days=1)
+    photo = app.held(taken=taken, source="https://example.org/a")
+    assert "future" in app.act("ana", "submit", photo, **RECORD, taken="2999-01-01T00:00").text
+    app.act("ana", "submit", photo, **RECORD, taken=f"{taken:%Y-%m-%dT%H:%M}")
+    assert (fresh(photo).taken, fresh(photo).source) == (taken, "https://example.org/a")
+    app.act("ada", "approve", fresh(photo), **RECORD, taken="", source="https://example.org/b")
+    assert (fresh(photo).taken, fresh(photo).source) == (None, "https://example.org/b")
+    assert "Time cleared, was" in app.history(photo)

@@ -1,3 +1,5 @@
+"""The `serve` command."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -35,6 +37,10 @@ def serve(
         str, _text("URL_OR_MODEL", "Add this model's evidence to photos that need review.")
     ] = "",
     judge_model: JudgeModelOption = None,
+    second_look: Annotated[
+        bool,
+        typer.Option(help="Search doubtful photos again with a larger model, a 1.2 GB download."),
+    ] = False,
     reset_password: Annotated[
         str, _text("NAME", "Print a link at which this user can set a password, and exit.")
     ] = "",
@@ -53,6 +59,7 @@ def serve(
         tiles_credit=tiles_credit,
         judge=judge,
         judge_model=judge_model or "",
+        second_look=second_look,
         demo=demo,
     )
     if reset_password:

@@ -1,8 +1,9 @@
-"""An activation in the synthetic town, part of the way through.
+"""Fill a data folder with an activation in the synthetic town, part of the way through.
 
 Its photos go through the real triage and search. Its volunteers and their labels are made up.
 """
 
+import json
 import random
 from datetime import timedelta
 from pathlib import Path
@@ -10,22 +11,16 @@ from pathlib import Path
 import pandas as pd
 from django.utils import timezone
 
-from crossfix import fema
-from crossfix.api.gallery import Gallery
+from crossfix import RIGHT_WITHIN, Area, Gallery, Position, fema
 from crossfix.demo.dataset import write_town
 from crossfix.demo.run import NOTE
 from crossfix.files import write_text
-from crossfix.geo import Position
-from crossfix.geo.area import Area
-from crossfix.locate.confidence import RIGHT_WITHIN
-from crossfix.web import forms
-from crossfix.web.accounts import people as accounts
+from crossfix.web.accounts import people
 from crossfix.web.activations import lifecycle
-from crossfix.web.jobs import runner as jobs
-from crossfix.web.jobs.inference import Machine
+from crossfix.web.jobs import runner
+from crossfix.web.jobs.inference import InferenceService
 from crossfix.web.models import Activation, Photo, Role, State, User
-from crossfix.web.workflow import decisions as workflow
-from crossfix.web.workflow import intake, queue
+from crossfix.web.workflow import decisions, intake, queue
 from crossfix.work import log
 
 PLACES = 36
@@ -35,7 +30,7 @@ _LIFELINES = "Transportation", "Energy", "Food, Hydration, Shelter", "Safety and
 
 
 def fill(folder: Path) -> None:
-    """Goes on from where it was stopped, and does nothing once it has finished."""
+    """Make the demo. This resumes if it was stopped, and does nothing once it has finished."""
     if (done := folder / "SYNTHETIC.txt").exists():
         return
     log.info("Rendering a synthetic town of %d places, and building its gallery.", PLACES)
@@ -50,29 +45,30 @@ def fill(folder: Path) -> None:
     activation = Activation.objects.first() or _activate(lead, street)
     log.info("Triaging and locating its flood photos.")
     rng, truth = random.Random(0), {}
-    for at, row in enumerate(pd.read_csv(town / "photos.csv").to_dict("records")):
-        photo, _ = intake.receive(
+    for index, row in enumerate(pd.read_csv(town / "photos.csv").to_dict("records")):
+        received = intake.receive(
             activation,
             rng.choice(volunteers),
             (town / row["image"]).read_bytes(),
             Path(row["image"]).name,
-            caption=f"Flood water in the synthetic town, photo {at + 1}",
+            caption=f"Flood water in the synthetic town, photo {index + 1}",
             taken=timezone.now() - timedelta(hours=rng.triangular(0, 40, 14)),
         )
-        truth[photo.pk] = Position(lat=row["lat"], lon=row["lon"])
-    (machine := Machine()).load()
-    jobs.run_all(machine)
-    for at, photo in enumerate(activation.photos.order_by("pk")[: PLACES * 2 // 3]):
+        truth[received.photo.pk] = Position(lat=row["lat"], lon=row["lon"])
+    service = InferenceService()
+    service.load_triage()
+    runner.run_all(service, runner.URGENT)
+    for index, photo in enumerate(activation.photos.order_by("pk")[: PLACES * 2 // 3]):
         if photo.state == State.OPEN:
             _locate(photo, photo.holder or rng.choice(volunteers), truth[photo.pk], rng)
-        if photo.state == State.SUBMITTED and at % 5 and photo.position:
-            workflow.approve(photo, lead, photo.position)
+        if photo.state == State.SUBMITTED and index % 5 and photo.position:
+            decisions.approve(photo, lead, photo.position)
     write_text(done, NOTE + "\n")
 
 
 def _user(name: str) -> User:
-    """Nobody can sign in as these, for they have no password."""
-    return User.objects.filter(username=name).first() or accounts.add(None, name, Role.VOLUNTEER)
+    """Return a made-up volunteer. Nobody can sign in as one, because it has no password."""
+    return User.objects.filter(username=name).first() or people.add(None, name, Role.VOLUNTEER)
 
 
 def _activate(lead: User, street: pd.DataFrame) -> Activation:
@@ -87,19 +83,19 @@ def _activate(lead: User, street: pd.DataFrame) -> Activation:
         lead,
         incident="Synthetic Town Flood",
         hazard="Flood",
-        outline=forms.outline_of(area),
+        outline=json.dumps(area.geojson),
         priorities=["Transportation", "Energy"],
         gallery="gallery",
     )
 
 
 def _locate(photo: Photo, volunteer: User, truth: Position, rng: random.Random) -> None:
-    """As a volunteer who knows the town: the first candidate if it is right, or else the pin."""
+    """Act as a volunteer who knows the town, and takes the first candidate only if it is right."""
     queue.take(photo, volunteer)
     found = photo.searches.latest("pk").candidates
     first = Position(**found[0]["position"]) if found else None
     position = first if first and first.distance_to(truth) < RIGHT_WITHIN else truth
-    workflow.submit(
+    decisions.submit(
         photo,
         volunteer,
         position,

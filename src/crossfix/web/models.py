@@ -1,4 +1,4 @@
-"""What the database holds. Photos change only through `workflow`."""
+"""The database's tables. Photos are changed only through `workflow.changes`."""
 
 import hashlib
 import json
@@ -13,12 +13,13 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from crossfix.geo import Position
-from crossfix.geo.area import Area
+from crossfix import Area, Position, fema
+
+LIFELINES = (*fema.LIFELINES, fema.OTHER_LIFELINE)
 
 
 class Role(models.IntegerChoices):
-    """Each role can do all that those before it can."""
+    """A role includes every role before it."""
 
     VIEWER = 1
     VOLUNTEER = 2
@@ -35,17 +36,36 @@ class State(models.TextChoices):
 
 
 class Lane(models.TextChoices):
-    """Why an open photo needs a person, most pressing first."""
+    """A lane says why an open photo needs a person."""
 
     RETURNED = "returned"
     HELP = "help", "Help wanted"
     REVIEW = "review", "Needs review"
     NO_MATCH = "no_match", "Not found"
+    UNSEARCHED = "unsearched", "Not searched"
     LIKELY = "likely"
     DOUBTFUL = "doubtful", "Off topic or repost"
 
 
+_URGENCY: dict[str, int] = {
+    Lane.RETURNED: 0,
+    Lane.HELP: 1,
+    Lane.REVIEW: 2,
+    Lane.NO_MATCH: 3,
+    Lane.UNSEARCHED: 3,
+    Lane.LIKELY: 4,
+    Lane.DOUBTFUL: 105,  # after all others, whatever the lifeline
+}
+
+
+def queue_rank(lane: str, *, is_priority: bool) -> int:
+    """Return a photo's place in the queue, which goes by priority lifeline and then by lane."""
+    return _URGENCY[lane] + (0 if is_priority else 10)
+
+
 class Origin(models.TextChoices):
+    """An origin says where a photo's position came from."""
+
     MODEL = "model", "The model’s candidate"
     CAMERA = "camera", "The camera’s GPS"
     PERSON = "person", "Placed by a person"
@@ -60,6 +80,10 @@ class User(AbstractBaseUser):
     )
     role = models.IntegerField(choices=Role.choices, default=Role.VOLUNTEER)
     is_active = models.BooleanField(default=True)
+    version = models.IntegerField(default=1)  # counts the changes to the two fields above
+    # A new salt ends the user's sessions, or invalidates their password link, for good.
+    session_salt = models.CharField(max_length=32, blank=True)
+    link_salt = models.CharField(max_length=32, blank=True)
 
     held: "models.Manager[Photo]"
     tokens: "models.Manager[Token]"
@@ -71,9 +95,12 @@ class User(AbstractBaseUser):
     def normalize_username(cls, username: str) -> str:
         return super().normalize_username(username).strip().lower()
 
+    def get_session_auth_hash(self) -> str:
+        return super().get_session_auth_hash() + self.session_salt
+
 
 class Token(models.Model):
-    """An API token. Only its hash is kept."""
+    """A token gives a program its user's role. Only its hash is stored."""
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     name = models.CharField(max_length=60)
@@ -86,6 +113,8 @@ class Token(models.Model):
 
 
 class Activation(models.Model):
+    """An activation is one disaster's campaign."""
+
     key = models.UUIDField(default=uuid.uuid4, unique=True)
     incident = models.CharField(max_length=120)
     hazard = models.CharField(max_length=40, blank=True)
@@ -96,7 +125,7 @@ class Activation(models.Model):
     created = models.DateTimeField(default=timezone.now)
     closed = models.DateTimeField(null=True)
     purged = models.DateTimeField(null=True)
-    version = models.IntegerField(default=1)  # of the fields above
+    version = models.IntegerField(default=1)  # counts the changes to the fields above
     revision = models.BigIntegerField(default=0)  # counts the changes to its photos
 
     photos: "models.Manager[Photo]"
@@ -113,6 +142,8 @@ def _area(outline: str) -> Area:
 
 
 class Photo(models.Model):
+    """A photo is one uploaded file, with all that people and models have decided about it."""
+
     key = models.UUIDField(default=uuid.uuid4)  # its id in exports
     activation = models.ForeignKey(Activation, models.PROTECT, "photos", db_index=False)
     digest = models.CharField(max_length=64)  # SHA-256 of the uploaded file
@@ -126,7 +157,7 @@ class Photo(models.Model):
     camera_lon = models.FloatField(null=True)
 
     state = models.CharField(max_length=12, choices=State.choices, default=State.PROCESSING)
-    version = models.IntegerField(default=1)
+    version = models.IntegerField(default=1)  # counts the changes that outdate an open page
     revision = models.BigIntegerField()  # the activation's, at this photo's last change
     note = models.TextField(blank=True)  # why it was returned, set aside or rejected
     lane = models.CharField(max_length=12, choices=Lane.choices, blank=True)
@@ -134,11 +165,14 @@ class Photo(models.Model):
     holder = models.ForeignKey(User, models.PROTECT, "held", null=True)
     held_until = models.DateTimeField(null=True)
     passed_by = models.ManyToManyField(User, related_name="+")
+    # Who submitted it or set it aside, for as long as they can withdraw that.
+    sent_by = models.ForeignKey(User, models.PROTECT, "sent", null=True, db_index=False)
 
     suggestions = models.JSONField(default=dict)
     fingerprint = models.BinaryField(null=True)
-    repost_of = models.ForeignKey("self", models.PROTECT, "+", null=True, db_index=False)
-    verdict = models.CharField(max_length=12, blank=True)  # of the first search
+    # Every repost of a picture names the same original, which is itself no repost.
+    repost_of = models.ForeignKey("self", models.PROTECT, "+", null=True)
+    verdict = models.CharField(max_length=12, blank=True)  # of the search of the whole area
     took_first = models.BooleanField(null=True)  # whether the volunteer took its first candidate
 
     lat = models.FloatField(null=True)
@@ -153,10 +187,15 @@ class Photo(models.Model):
     graphic = models.BooleanField(default=False)
     withheld = models.BooleanField(default=False)
     blurs = models.JSONField(default=list)  # left, top, right and bottom, as fractions
+    # It was withheld because another copy of its picture is hidden, and no admin has decided yet.
+    hidden_as_copy = models.BooleanField(default=False)
+    erased = models.BooleanField(default=False)  # whether a purge has deleted its image
 
     activation_id: int
     holder_id: int | None
+    sent_by_id: int | None
     repost_of_id: int | None
+    drafts: "models.Manager[Draft]"
     events: "models.Manager[Event]"
     jobs: "models.Manager[Job]"
     searches: "models.Manager[Search]"
@@ -168,6 +207,7 @@ class Photo(models.Model):
             models.Index(fields=["activation", "state", "revision"], name="changes_by_state"),
             models.Index(fields=["activation", "state", "rank", "id"], name="queue"),
             models.Index(fields=["activation", "state", "lane", "rank", "id"], name="lanes"),
+            models.Index(fields=["sent_by", "activation", "revision"], name="sent"),
         )
 
     def get_absolute_url(self) -> str:
@@ -199,38 +239,85 @@ class Photo(models.Model):
         return self.state == State.APPROVED and not self.withheld
 
     @property
+    def is_redacted(self) -> bool:
+        return self.withheld or bool(self.blurs)
+
+    @property
     def public_source(self) -> str:
-        """The link would lead to what an admin has hidden."""
-        return "" if self.withheld or self.blurs else self.source
+        """The source link, unless it would lead to what an admin has hidden."""
+        return "" if self.is_redacted else self.source
+
+    @property
+    def redaction_key(self) -> str:
+        """A short text that changes whenever the blurs or the withholding do."""
+        redaction = json.dumps([self.blurs, self.withheld, self.hidden_as_copy])
+        return hashlib.sha256(redaction.encode()).hexdigest()[:12]
+
+    def image_url(self, size: str) -> str:
+        """Return an address that changes with the blurs, so that no page reuses a clear image."""
+        address = reverse("picture", args=[self.pk, size])
+        return f"{address}?v={self.redaction_key}" if self.blurs else address
+
+    def copies(self) -> "list[Photo]":
+        """Return the other photos of the same picture, from all activations, oldest first."""
+        original = self.repost_of_id or self.pk
+        group = Photo.objects.filter(models.Q(pk=original) | models.Q(repost_of=original))
+        return sorted(group.exclude(pk=self.pk), key=lambda copy: copy.pk)
+
+    def current_search(self) -> "Search | None":
+        """Return the latest search. A drawn one that failed leaves the one before it in force."""
+        succeeded_or_whole = models.Q(problem="") | models.Q(area__isnull=True)
+        return self.searches.filter(succeeded_or_whole).order_by("pk").last()
 
 
 def _position(lat: float | None, lon: float | None) -> Position | None:
     return None if lat is None or lon is None else Position(lat=lat, lon=lon)
 
 
+class Draft(models.Model):
+    """A draft holds what a person has entered in the workspace and not yet submitted."""
+
+    photo = models.ForeignKey(Photo, models.CASCADE, "drafts", db_index=False)
+    author = models.ForeignKey(User, models.PROTECT, "+", db_index=False)
+    values = models.JSONField()  # the form's fields that differ from the photo's
+    saved = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        constraints = (models.UniqueConstraint(fields=["photo", "author"], name="one_draft"),)
+
+
 class Search(models.Model):
-    """One answer of the model for a photo."""
+    """A search holds the candidates that the gallery gave for a photo, or why it gave none."""
 
     photo = models.ForeignKey(Photo, models.CASCADE, "searches")
     area = models.JSONField(null=True)  # what a person drew
     crop = models.JSONField(null=True)  # the part of the photo that matches refer to
     candidates = models.JSONField(default=list)
     problem = models.TextField(blank=True)
+    notes = models.JSONField(default=list)  # sentences for the volunteer
+    thorough = models.BooleanField(default=False)  # whether it is a second look
+
+    @property
+    def verdict(self) -> str:
+        return str(self.candidates[0]["verdict"]) if self.candidates else ""
 
 
 class Job(models.Model):
-    """Work that waits for the worker. A job is deleted together with saving its outcome."""
+    """A job waits for the worker, which deletes it in the transaction that saves its outcome."""
 
     class Kind(models.IntegerChoices):
         SEARCH_AREA = 1  # somebody is waiting for it
         TRIAGE = 2
         SEARCH_AGAIN = 3
         JUDGE = 4
+        SECOND_LOOK = 5
 
     photo = models.ForeignKey(Photo, models.CASCADE, "jobs")
     kind = models.IntegerField(choices=Kind.choices)
     area = models.JSONField(null=True)
     attempts = models.IntegerField(default=0)
+    not_before = models.DateTimeField(null=True)  # set while it waits for a gallery or a model
+    progress = models.CharField(max_length=200, blank=True)
 
     photo_id: int
 
@@ -238,11 +325,31 @@ class Job(models.Model):
         indexes = (models.Index(fields=["attempts", "kind", "id"], name="next_job"),)
 
 
+class Outage(models.Model):
+    """An outage is the worker's report that a model cannot be loaded. Pages show it."""
+
+    class Service(models.TextChoices):
+        TRIAGE = "triage", "Triage cannot be loaded, so new photos get no suggested labels."
+        SECOND_LOOK = "second_look", "The second look cannot be loaded, so photos go without it."
+
+    service = models.CharField(max_length=20, choices=Service.choices, primary_key=True)
+    cause = models.TextField()
+
+
+class Receipt(models.Model):
+    """A receipt keeps the outcome of a request, so that a repeat of it changes nothing."""
+
+    key = models.CharField(max_length=64, primary_key=True)
+    outcome = models.JSONField()
+    created = models.DateTimeField(default=timezone.now, db_index=True)
+
+
 class Event(models.Model):
-    """Who did what, and when. Without an actor it was the machine."""
+    """An event says who did what, and when. Without an actor, the app itself did it."""
 
     class Kind(models.TextChoices):
         UPLOADED = "uploaded"
+        RESENT = "resent", "Sent again"
         TRIAGED = "triaged"
         SEARCHED = "searched", "Searched again"
         TAKEN = "taken"
@@ -250,16 +357,20 @@ class Event(models.Model):
         HELP_ASKED = "help_asked", "Asked for help"
         SUBMITTED = "submitted"
         SET_ASIDE = "set_aside", "Set aside"
+        WITHDRAWN = "withdrawn"
         APPROVED = "approved"
         RETURNED = "returned"
         REJECTED = "rejected"
         REOPENED = "reopened"
         REDACTED = "redacted"
+        UNCOVERED = "uncovered"
+        REGROUPED = "regrouped", "Repost mark changed"
         ACTIVATED = "activated"
         EDITED = "edited"
         CLOSED = "closed"
         RESUMED = "resumed"
         PURGED = "purged"
+        DELETED = "deleted"
         ACCOUNT = "account", "Changed an account"
 
     kind = models.CharField(max_length=12, choices=Kind.choices)
@@ -267,4 +378,5 @@ class Event(models.Model):
     at = models.DateTimeField(default=timezone.now)
     activation = models.ForeignKey(Activation, models.PROTECT, "events", null=True)
     photo = models.ForeignKey(Photo, models.PROTECT, "events", null=True)
-    details = models.JSONField(default=dict)
+    details = models.JSONField(default=dict)  # the new values, and any `note`
+    before = models.JSONField(default=dict)  # the values that they replaced

@@ -1,19 +1,27 @@
-"""What the operator chooses when starting the server."""
+"""What the operator chooses when starting the server: its options and its data folder."""
 
+import json
 import re
+import secrets
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel
 
-from crossfix.errors import CrossfixError
+from crossfix.errors import CrossfixError, OutputError
+from crossfix.files import write_text
 
+FORMAT = 2  # of the data folder, with its database
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
+_LABEL = "crossfix.json"
+_SECRET = "secret.key"
 _ORIGIN = r"https?://(?:[\w.-]+|\[[\da-f:]+\])(?::\d{1,5})?"
 
 
 class Options(BaseModel, frozen=True, extra="forbid"):
+    """The options of `crossfix serve`."""
+
     folder: Path
     host: str = LOOPBACK[0]
     port: int = 8000
@@ -23,9 +31,11 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     tiles_credit: str = ""
     judge: str = ""
     judge_model: str = ""
+    second_look: bool = False
     demo: bool = False
 
     def check(self) -> None:
+        """Raise a CrossfixError if the options are unsafe or do not fit together."""
         if self.url and not re.fullmatch(_ORIGIN, self.url):
             raise CrossfixError(
                 f"--url {self.url} is not a site's address: give one with no path, such as "
@@ -69,3 +79,44 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     @property
     def secure(self) -> bool:
         return self.url.startswith("https:")
+
+
+def claim_folder(folder: Path, *, demo: bool) -> None:
+    """Start a private data folder, or check that an existing one is real or synthetic as asked."""
+    if not is_data_folder(folder):
+        if folder.is_file() or any(entry.name != "lost+found" for entry in folder.glob("[!.]*")):
+            raise OutputError(f"{folder} holds other files than crossfix's: name a new folder.")
+        _write_label(folder, demo)
+    label = _read_label(folder)
+    if label["format"] > FORMAT:
+        raise OutputError(f"{folder} was written by a later crossfix: upgrade crossfix.")
+    if label["demo"] and not demo:
+        raise OutputError(f"{folder} holds the synthetic demo: add --demo, or name another folder.")
+    if demo and not label["demo"]:
+        raise OutputError(f"{folder} holds real data: name another folder for the demo.")
+    if label["format"] < FORMAT:  # an earlier crossfix must not serve the migrated database
+        _write_label(folder, demo)
+    folder.chmod(0o700)
+    if not (folder / _SECRET).exists():
+        write_text(folder / _SECRET, secrets.token_urlsafe(50))
+    (folder / _SECRET).chmod(0o600)
+
+
+def is_data_folder(folder: Path) -> bool:
+    return (folder / _LABEL).is_file()
+
+
+def secret_key(folder: Path) -> str:
+    return (folder / _SECRET).read_text(encoding="utf-8")
+
+
+def _write_label(folder: Path, demo: bool) -> None:
+    write_text(folder / _LABEL, json.dumps({"format": FORMAT, "demo": demo}))
+
+
+def _read_label(folder: Path) -> dict[str, int]:
+    try:
+        label = json.loads((folder / _LABEL).read_bytes())
+        return {name: int(label[name]) for name in ("format", "demo")}
+    except (ValueError, KeyError, TypeError):
+        raise OutputError(f"{folder / _LABEL} is damaged: restore it from a backup.") from None

@@ -14,9 +14,8 @@ from filelock import FileLock, Timeout
 from waitress.server import create_server
 
 from crossfix.errors import CrossfixError
-from crossfix.web import folder
 from crossfix.web.jobs import worker
-from crossfix.web.options import LOOPBACK, Options
+from crossfix.web.options import LOOPBACK, Options, claim_folder, is_data_folder
 from crossfix.web.settings import configure
 from crossfix.work import log
 
@@ -25,15 +24,23 @@ _THREADS = 8
 _say = partial(print, flush=True)
 
 
-def serve(data: str | Path, **chosen: Any) -> None:
-    """Run the web app until it is interrupted, once in a process. It prints its address.
+def serve(data: str | Path, **options: Any) -> None:
+    """Run the web app until it is interrupted, and print its address. A process can do this once.
 
-    `chosen` is any of port, demo, host, url, database, tiles, tiles_credit, judge and judge_model.
+    Args:
+        data: The data folder, which is made if it does not exist.
+        **options: Any of `port`, `host`, `url`, `database`, `tiles`, `tiles_credit`, `judge`,
+            `judge_model`, `second_look` and `demo`, which mean the same as in `crossfix serve`.
+
+    Raises:
+        CrossfixError: The options do not fit together, or the port, the folder or the database
+            cannot be used.
     """
-    run(Options(folder=Path(data).absolute(), **chosen))
+    run(Options(folder=Path(data).absolute(), **options))
 
 
 def run(options: Options) -> None:
+    """Migrate the database, start the worker, and serve until the process is interrupted."""
     _prepare(options)
     with ExitStack() as stack:
         try:
@@ -43,7 +50,7 @@ def run(options: Options) -> None:
         server = listen(options)
         _migrate()
         from crossfix.web import demo
-        from crossfix.web.accounts import people as accounts
+        from crossfix.web.accounts import people
 
         if options.demo:
             demo.fill(options.folder)
@@ -51,24 +58,25 @@ def run(options: Options) -> None:
         threading.Thread(target=worker.keep_running, args=[options], daemon=True).start()
         address = _address(options, server.effective_port)
         _say(f"crossfix is at {address}/, with its data in {options.folder}. Ctrl+C stops it.")
-        if link := accounts.setup_link():
+        if link := people.setup_link():
             _say(f"Set up the first admin with this link, which works once: {address}{link}")
         server.run()
 
 
 def password_link(options: Options, name: str) -> str:
-    """A link that lets a user choose a new password. The server may be running."""
-    if not folder.is_data_folder(options.folder):
+    """Return a link that lets a user choose a new password. The server may be running."""
+    if not is_data_folder(options.folder):
         raise CrossfixError(f"{options.folder} is not a data folder: name the one that you serve.")
     _prepare(options)
     _migrate()
-    from crossfix.web.accounts import people as accounts
+    from crossfix.web.accounts import people
 
-    return _address(options, options.port) + accounts.recovery_link(name)
+    return _address(options, options.port) + people.recovery_link(name)
 
 
 def listen(options: Options) -> Any:
-    from crossfix.web.workflow.intake import MOST_BYTES
+    """Open the port, and return the waitress server that is ready to run on it."""
+    from crossfix.web.workflow.intake import MAX_BYTES
 
     behind_tls: dict[str, Any] = {
         "url_scheme": "https",
@@ -85,7 +93,7 @@ def listen(options: Options) -> Any:
             threads=_THREADS,
             connection_limit=500,
             asyncore_use_poll=True,
-            max_request_body_size=MOST_BYTES + 10**6,
+            max_request_body_size=MAX_BYTES + 10**6,
             ident="crossfix",
             **(behind_tls if options.secure else {}),
         )
@@ -97,7 +105,7 @@ def listen(options: Options) -> Any:
 
 
 def check_database(options: Options) -> None:
-    """An empty app in place of a forgotten database would split the records between two."""
+    """Refuse an empty database for a folder with photos, which would split the records in two."""
     from crossfix.web.models import Activation
 
     if any(options.folder.glob("photos/*")) and not Activation.objects.exists():
@@ -110,7 +118,7 @@ def check_database(options: Options) -> None:
 def _prepare(options: Options) -> None:
     options.check()
     os.umask(0o077)
-    folder.claim(options.folder, demo=options.demo)
+    claim_folder(options.folder, demo=options.demo)
     configure(options)
 
 

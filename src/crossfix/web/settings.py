@@ -10,8 +10,7 @@ import django
 from django.conf import settings
 
 from crossfix.errors import CrossfixError
-from crossfix.web.folder import secret_key
-from crossfix.web.options import Options
+from crossfix.web.options import Options, secret_key
 
 _HERE = Path(__file__).parent
 _REPORT = _HERE.parent / "report" / "templates"  # the shared style, and a judge's evidence
@@ -43,7 +42,7 @@ TEMPLATES = [
         "BACKEND": "django.template.backends.jinja2.Jinja2",
         "DIRS": [_HERE / "templates", _REPORT],
         "OPTIONS": {
-            "environment": "crossfix.web.templating.environment",
+            "environment": "crossfix.web.pages.environment",
             "context_processors": ["django.contrib.messages.context_processors.messages"],
         },
     }
@@ -96,6 +95,7 @@ LOGGING = {
 
 
 def configure(options: Options) -> None:
+    """Set Django up. Models can be imported only after this."""
     fixed = {name: value for name, value in globals().items() if name.isupper() and name[0] != "_"}
     settings.configure(
         **fixed | {"CROSSFIX": options},
@@ -105,12 +105,13 @@ def configure(options: Options) -> None:
         CSRF_TRUSTED_ORIGINS=[options.url] if options.url else [],
         SESSION_COOKIE_SECURE=options.secure,
         CSRF_COOKIE_SECURE=options.secure,
-        SECURE_HSTS_SECONDS=30 * 86400 * options.secure,
+        SECURE_HSTS_SECONDS=30 * 86400 if options.secure else 0,
     )
     django.setup()
 
 
 def database(options: Options) -> dict[str, Any]:
+    """Return Django's settings for SQLite in the data folder, or for the PostgreSQL URL."""
     if not options.database:
         return {
             "ENGINE": "django.db.backends.sqlite3",

@@ -1,1 +1,1 @@
-"""Background work: triage, searches and the judge."""
+"""Background work: triage, searches, second looks and the judge."""

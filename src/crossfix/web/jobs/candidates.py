@@ -1,72 +1,88 @@
-"""Candidates as the database keeps them, and as the workspace shows them."""
+"""Turn a result into the search that the database keeps, and that into what the workspace shows."""
 
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from typing import Any
 
 from django.urls import reverse
+from shapely.geometry import mapping
 
-from crossfix.api.gallery import Gallery
-from crossfix.gallery.store import Reference
-from crossfix.geo import Position
-from crossfix.locate.results import Candidate, Verdict
-from crossfix.reasoning.judge import Opinion
-from crossfix.report.result_page import chance_text, mark_styles
+from crossfix import (
+    Area,
+    Candidate,
+    Gallery,
+    Opinion,
+    Position,
+    PositionError,
+    Reference,
+    chance_text,
+    mark_styles,
+)
 from crossfix.web.models import Activation, Search
 
-Stored = dict[str, Any]
+StoredCandidate = dict[str, Any]
+StoredImage = dict[str, Any]
 
 
-def stored(candidate: Candidate, gallery: Gallery) -> Stored:
-    return asdict(candidate) | {
-        "reference": stored_image(candidate.reference, gallery),
-        "aerial": stored_image(candidate.aerial, gallery),
+def search_area(activation: Activation, drawn: dict[str, Any] | None) -> Area | None:
+    """Return where to search: the activation's area, or the part of it that a person has drawn."""
+    if drawn is None:
+        return activation.area
+    area = Area.from_geojson(drawn)
+    if activation.area is None:
+        return area
+    overlap = area.shape.intersection(activation.area.shape)
+    if not overlap.area:
+        raise PositionError("That lies outside the activation’s area: search inside its outline.")
+    return Area.from_geojson(mapping(overlap))
+
+
+def store_candidate(candidate: Candidate, gallery: Gallery) -> StoredCandidate:
+    return {
+        "rank": candidate.rank,
+        "position": asdict(candidate.position),
+        "confidence": candidate.confidence,
+        "verdict": candidate.verdict,
+        "heading": candidate.heading,
+        "yaw": candidate.yaw,
+        "reference": store_image(candidate.reference, gallery),
+        "aerial": store_image(candidate.aerial, gallery),
+        "matches": [asdict(match) for match in candidate.matches],
+        "opinion": None,
     }
 
 
-def stored_image(image: Reference | None, gallery: Gallery) -> Stored | None:
+def store_image(image: Reference | None, gallery: Gallery) -> StoredImage | None:
     return asdict(image) | {"panorama": gallery.is_panorama(image)} if image else None
 
 
-def stored_opinion(opinion: Opinion | None) -> Stored | None:
-    if opinion is None:
-        return None
+def store_opinion(opinion: Opinion) -> dict[str, Any]:
     return asdict(opinion) | {"decision": opinion.decision, "total": opinion.total}
 
 
-def restored(candidate: Stored) -> Candidate:
-    """Without its matches and opinion."""
-    return Candidate(
-        rank=candidate["rank"],
-        position=Position(**candidate["position"]),
-        confidence=candidate["confidence"],
-        verdict=Verdict(candidate["verdict"]),
-        reference=restored_image(candidate["reference"]),
-        yaw=candidate["yaw"],
-        aerial=restored_image(candidate["aerial"]),
-    )
+def position_of(candidate: StoredCandidate) -> Position:
+    return Position(**candidate["position"])
 
 
-def restored_image(image: Stored | None) -> Reference | None:
-    if image is None:
-        return None
-    return Reference(**{name: value for name, value in image.items() if name != "panorama"})
+def reference_of(image: StoredImage) -> Reference:
+    names = {field.name for field in fields(Reference)}
+    return Reference(**{name: value for name, value in image.items() if name in names})
 
 
-def shown(search: Search, activation: Activation) -> list[dict[str, Any]]:
+def for_page(search: Search, activation: Activation) -> list[dict[str, Any]]:
     return [
         {
-            **one["position"],
-            **{name: one[name] for name in ("rank", "verdict", "heading", "yaw")},
-            "chance": chance_text(one["confidence"]),
-            "street": shown_image(one["reference"], activation),
-            "aerial": shown_image(one["aerial"], activation),
-            "marks": _marks(one["matches"], search.crop or [0, 0, 1, 1]),
+            **candidate["position"],
+            **{name: candidate[name] for name in ("rank", "verdict", "heading", "yaw")},
+            "chance": chance_text(candidate["confidence"]),
+            "street": image_for_page(candidate["reference"], activation),
+            "aerial": image_for_page(candidate["aerial"], activation),
+            "marks": _marks(candidate["matches"], search.crop or [0, 0, 1, 1]),
         }
-        for one in search.candidates
+        for candidate in search.candidates
     ]
 
 
-def shown_image(image: Stored | None, activation: Activation) -> dict[str, Any] | None:
+def image_for_page(image: StoredImage | None, activation: Activation) -> dict[str, Any] | None:
     if image is None:
         return None
     terms = image["credit"] or "no credit given", image["licence"] or "no licence given"
@@ -79,10 +95,11 @@ def shown_image(image: Stored | None, activation: Activation) -> dict[str, Any] 
     }
 
 
-def _marks(matches: list[Stored], crop: list[float]) -> list[dict[str, Any]]:
-    """Spots in the photo are moved from the part that was searched to the whole of it."""
+def _marks(matches: list[dict[str, Any]], crop: list[float]) -> list[dict[str, Any]]:
+    """Return the marks of matches, moved from the part that was searched to the whole photo."""
     left, top, right, bottom = crop
-    spots = [match["photo"] for match in matches]
+    points = [match["photo"] for match in matches]
+    styles = mark_styles(points)
     return [
         {
             "photo": (left + x * (right - left), top + y * (bottom - top)),
@@ -90,5 +107,5 @@ def _marks(matches: list[Stored], crop: list[float]) -> list[dict[str, Any]]:
             "colour": colour,
             "shape": shape,
         }
-        for match, (x, y), (colour, shape) in zip(matches, spots, mark_styles(spots), strict=True)
+        for match, (x, y), (colour, shape) in zip(matches, points, styles, strict=True)
     ]

@@ -1,46 +1,64 @@
-"""Background jobs. Each is saved with its cause and deleted with its outcome, so none is lost.
+"""Run background jobs. A job is saved with its cause and deleted with its outcome, so none is lost.
 
-An attempt is counted before it starts. A photo that kills the worker therefore goes to the back,
-and after `ATTEMPTS` it is handed to a person.
+An attempt is counted before it starts. A photo that kills the worker therefore goes to the back of
+the line, and after `ATTEMPTS` it is handed to a person.
 """
 
 import traceback
 from collections.abc import Collection
-from typing import Any
+from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db import OperationalError
-from django.db.models import F
+from django.db.models import F, Q
+from django.utils import timezone
 
-from crossfix.errors import ConflictError, CrossfixError
-from crossfix.locate.results import Verdict
-from crossfix.web.jobs.inference import Machine
-from crossfix.web.models import Job, Lane, Photo, Search, State
-from crossfix.web.workflow.changes import Kind, change, turn
+from crossfix import (
+    ConflictError,
+    CrossfixError,
+    ImageError,
+    ModelError,
+    Progress,
+    Verdict,
+    report_progress,
+)
+from crossfix.web.jobs.inference import MODEL_RETRY, InferenceService, Triaged, report_outage
+from crossfix.web.models import Event, Job, Outage, Photo, Search, State
+from crossfix.web.transactions import write_lock
+from crossfix.web.workflow import reposts
+from crossfix.web.workflow.changes import change, lane_for, new_revision
 from crossfix.work import log
 
 ATTEMPTS = 3
-GAVE_UP = "The machine failed on this photo: locate it by hand."
+GAVE_UP = "The search failed on this photo: locate it by hand."
+# New photos and volunteers wait for these. The other kinds have a thread each.
+URGENT = Job.Kind.SEARCH_AREA, Job.Kind.TRIAGE, Job.Kind.SEARCH_AGAIN
+
+_GALLERY_RETRY = 15  # seconds before a gallery that could not be searched is tried again
 
 
-def next_job(kinds: Collection[int] = Job.Kind.values) -> Job | None:
-    jobs = Job.objects.filter(kind__in=kinds, photo__activation__closed=None)
-    return jobs.select_related("photo__activation").order_by("attempts", "kind", "pk").first()
+def next_job(kinds: Collection[int]) -> Job | None:
+    """Return the first job that is due. A second look starts only while no urgent job waits."""
+    is_due = Q(not_before=None) | Q(not_before__lte=timezone.now())
+    due = Job.objects.filter(is_due, photo__activation__closed=None)
+    in_order = due.select_related("photo__activation").order_by("attempts", "kind", "pk")
+    job = in_order.filter(kind__in=kinds).first()
+    if job and job.kind == Job.Kind.SECOND_LOOK and (urgent := next_job(URGENT)):
+        return urgent if urgent.kind in kinds else None
+    return job
 
 
-def run(job: Job, machine: Machine) -> None:
+def run(job: Job, service: InferenceService) -> None:
     row = Job.objects.filter(pk=job.pk)
     row.update(attempts=F("attempts") + 1)
     try:
         if job.kind == Job.Kind.JUDGE:
-            _judge(job, machine)
-        elif job.attempts >= ATTEMPTS:
-            _save(job, {}, Search(photo=job.photo, area=job.area, problem=GAVE_UP))
+            _judge(job, service)
+        elif job.kind == Job.Kind.SECOND_LOOK:
+            _second_look(job, service)
         else:
-            fields = machine.suggest(job.photo) if job.kind == Job.Kind.TRIAGE else {}
-            search = machine.search(job.photo, job.area) if job.photo.activation.gallery else None
-            _save(job, fields, search)
-    except ConflictError:  # closed meanwhile: the job waits until the activation resumes
+            _triage_and_search(job, service)
+    except ConflictError:  # the activation was closed or edited meanwhile, so the job runs again
         row.update(attempts=job.attempts)
     except OperationalError:
         raise
@@ -50,36 +68,134 @@ def run(job: Job, machine: Machine) -> None:
         traceback.print_exc()
 
 
-def run_all(machine: Machine) -> None:
-    while job := next_job():
-        run(job, machine)
+def run_all(service: InferenceService, kinds: Collection[int] = Job.Kind.values) -> None:
+    """Run jobs in this thread until none is due."""
+    while job := next_job(kinds):
+        run(job, service)
 
 
-def _save(job: Job, fields: dict[str, Any], search: Search | None) -> None:
-    with turn(job.photo.activation_id):
-        if not Job.objects.filter(pk=job.pk).delete()[0]:
-            return  # a newer search has replaced it
-        photo = Photo.objects.get(pk=job.photo_id)
-        verdict = search.candidates[0]["verdict"] if search and search.candidates else ""
-        if search:
-            search.save()
-        if verdict == Verdict.REVIEW and settings.CROSSFIX.judge:
-            photo.jobs.create(kind=Job.Kind.JUDGE)
-        if job.kind == Job.Kind.TRIAGE:
-            photo.suggestions = fields.get("suggestions", {})
-            doubtful = photo.seems_off_topic or fields.get("repost_of_id")
-            lane = Lane.DOUBTFUL if doubtful else verdict or Lane.NO_MATCH
-            fields["hazard"] = job.photo.activation.hazard or fields.get("hazard", "")
-            change(photo, Kind.TRIAGED, None, lane=lane, verdict=verdict, **fields)
-        elif job.kind == Job.Kind.SEARCH_AGAIN and photo.state == State.OPEN and not photo.is_held:
-            lane = verdict if verdict and photo.lane in Verdict.__members__.values() else photo.lane
-            change(photo, Kind.SEARCHED, None, lane=lane, verdict=photo.verdict or verdict)
+def _triage_and_search(job: Job, service: InferenceService) -> None:
+    photo = job.photo
+    if job.kind != Job.Kind.TRIAGE and photo.state != State.OPEN:
+        job.delete()
+        return
+    if job.attempts >= ATTEMPTS:
+        _save(job, Search(photo=photo, area=job.area, problem=GAVE_UP))
+        return
+    triaged = service.triage(photo) if job.kind == Job.Kind.TRIAGE else None
+    try:
+        search, try_later = service.search(photo, job.area, thorough=False), False
+    except CrossfixError as error:
+        search = Search(photo=photo, area=job.area, problem=str(error))
+        # A gallery or its model can come back without any change to the settings.
+        try_later = bool(photo.activation.gallery and not job.area)
+        try_later &= not isinstance(error, ImageError)
+    if try_later and job.not_before:
+        postponed = Job.objects.filter(kind=job.kind, not_before__isnull=False)
+        postponed.filter(photo__activation=photo.activation).update(
+            not_before=_in(_GALLERY_RETRY), attempts=0
+        )
+        return
+    with write_lock():
+        if _save(job, search, triaged) and try_later:
+            photo.jobs.create(kind=Job.Kind.SEARCH_AGAIN, not_before=_in(_GALLERY_RETRY))
 
 
-def _judge(job: Job, machine: Machine) -> None:
-    search = job.photo.searches.latest("pk")
-    is_wanted = job.photo.state in (State.OPEN, State.SUBMITTED) and not job.photo.withheld
-    if job.attempts < ATTEMPTS and search.candidates and is_wanted:
-        machine.judge(job.photo, search)
+def _second_look(job: Job, service: InferenceService) -> None:
+    """Search again with the larger model. Without that model, all second looks wait a while."""
+    row = Job.objects.filter(pk=job.pk)
+
+    def show(progress: Progress) -> None:
+        row.update(progress=f"{progress.task}: {progress.done} of {progress.total}"[:200])
+
+    if job.attempts < ATTEMPTS and job.photo.state == State.OPEN:
+        try:
+            with report_progress(show):
+                search = service.search(job.photo, job.area, thorough=True)
+        except ModelError as error:
+            report_outage(Outage.Service.SECOND_LOOK, error)
+            _postpone_second_looks()
+            return
+        Outage.objects.filter(service=Outage.Service.SECOND_LOOK).delete()
+        if search.thorough:
+            _save(job, search)
+            return
+    with write_lock():
+        if row.delete()[0]:
+            _ask_judge(job.photo)
+
+
+@write_lock()
+def _postpone_second_looks() -> None:
+    """The judge waits for a photo's second look, so it now goes ahead without."""
+    waiting = Job.objects.filter(kind=Job.Kind.SECOND_LOOK)
+    for job in waiting.filter(not_before=None).select_related("photo"):
+        _ask_judge(job.photo)
+    waiting.update(not_before=_in(MODEL_RETRY), attempts=0, progress="")
+
+
+def _judge(job: Job, service: InferenceService) -> None:
+    photo = job.photo
+    is_wanted = photo.state in (State.OPEN, State.SUBMITTED) and not photo.withheld
+    if is_wanted and job.attempts < ATTEMPTS and (search := _search_to_judge(photo)):
+        service.judge(photo, search)
         search.save(update_fields=["candidates"])
     job.delete()
+
+
+def _save(job: Job, search: Search, triaged: Triaged | None = None) -> bool:
+    """Save a job's outcome and delete the job. Return False if a newer job has replaced it."""
+    with new_revision(job.photo.activation_id):
+        if not Job.objects.filter(pk=job.pk).delete()[0]:
+            return False
+        photo = Photo.objects.select_related("activation").get(pk=job.photo_id)
+        now, before = photo.activation, job.photo.activation
+        if (now.gallery, now.outline) != (before.gallery, before.outline):
+            raise ConflictError("The gallery or the area has changed during the search.")
+        if photo.state not in (State.PROCESSING, State.OPEN):
+            return False  # a person has decided meanwhile, on the candidates that they saw
+        search.save()
+        verdict = {} if search.area else {"verdict": search.verdict}
+        if job.kind == Job.Kind.TRIAGE:
+            _save_triage(photo, triaged, **verdict)
+        elif search.candidates or not search.area:
+            remark = "A second look, with the larger model." if search.thorough else search.problem
+            change(photo, Event.Kind.SEARCHED, None, remark, lane=lane_for(photo), **verdict)
+        if search.candidates:
+            _follow_up(photo, search)
+    return True
+
+
+def _save_triage(photo: Photo, triaged: Triaged | None, verdict: str) -> None:
+    fields = dict(triaged.fields) if triaged else {}
+    fields["hazard"] = photo.activation.hazard or fields.get("hazard", "")
+    photo.suggestions = fields.get("suggestions", {})
+    photo.repost_of_id = reposts.original_for(photo, triaged.match_id if triaged else None)
+    fields |= {"repost_of_id": photo.repost_of_id, "lane": lane_for(photo), "verdict": verdict}
+    change(photo, Event.Kind.TRIAGED, None, **fields)
+    if photo.repost_of_id:
+        reposts.join_group(photo)
+
+
+def _follow_up(photo: Photo, search: Search) -> None:
+    """Queue a second look for a doubtful search, or else the judge. Older ones are dropped."""
+    photo.jobs.filter(kind=Job.Kind.SECOND_LOOK).delete()
+    if settings.CROSSFIX.second_look and search.verdict != Verdict.LIKELY and not search.thorough:
+        photo.jobs.create(kind=Job.Kind.SECOND_LOOK, area=search.area)
+    else:
+        _ask_judge(photo)
+
+
+def _ask_judge(photo: Photo) -> None:
+    if settings.CROSSFIX.judge and _search_to_judge(photo):
+        photo.jobs.create(kind=Job.Kind.JUDGE)
+
+
+def _search_to_judge(photo: Photo) -> Search | None:
+    search = photo.current_search()
+    needs_opinion = search and search.verdict == Verdict.REVIEW
+    return search if search and needs_opinion and not search.candidates[0]["opinion"] else None
+
+
+def _in(seconds: float) -> datetime:
+    return timezone.now() + timedelta(seconds=seconds)

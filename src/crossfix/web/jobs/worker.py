@@ -12,7 +12,8 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from crossfix.web.options import Options
 from crossfix.web.settings import configure
@@ -20,12 +21,13 @@ from crossfix.work import log
 
 _POLL = 0.25  # seconds
 _STUCK_AFTER = 900  # seconds on one photo, which may include fetching the gallery's model
-_RESTART_AFTER = 2
+_RESTART_AFTER = 2  # seconds
 
 
 def keep_running(options: Options) -> None:
+    """Start the worker's process, and start it again whenever it stops."""
     while True:
-        command = [sys.executable, "-P", "-m", "crossfix.web.jobs.worker"]
+        command = [sys.executable, "-P", "-m", __name__]
         with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
             assert worker.stdin
             worker.stdin.write(options.model_dump_json().encode() + b"\n")
@@ -35,48 +37,61 @@ def keep_running(options: Options) -> None:
 
 
 def main() -> None:
+    """Run the jobs. The slow kinds get a thread each, so that new photos never wait for them."""
     options = Options.model_validate_json(sys.stdin.readline())
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server
     if hasattr(os, "nice"):
         os.nice(10)
-    threading.Thread(target=_follow_server, daemon=True).start()
+    threading.Thread(target=_end_with_server, daemon=True).start()
     log.addHandler(logging.StreamHandler())
     configure(options)
+    from crossfix.web.jobs.runner import URGENT
     from crossfix.web.models import Job
 
-    if options.judge:  # it can take minutes, and nobody should wait behind it
-        threading.Thread(target=_work, args=[[Job.Kind.JUDGE], False], daemon=True).start()
-    _work([kind for kind in Job.Kind if kind != Job.Kind.JUDGE], True)
+    if options.judge:
+        threading.Thread(target=_work, args=[[Job.Kind.JUDGE]], daemon=True).start()
+    if options.second_look:
+        threading.Thread(target=_work, args=[[Job.Kind.SECOND_LOOK]], daemon=True).start()
+    _work(URGENT)
 
 
-def _follow_server() -> None:
+def _end_with_server() -> None:
     os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 
 
-def _work(kinds: Collection[int], watched: bool) -> None:
+def _work(kinds: Collection[int]) -> None:
+    """Run the jobs of these kinds for ever."""
     from django.db import OperationalError, connection
 
-    from crossfix.web.jobs import runner as jobs
-    from crossfix.web.jobs.inference import Machine
+    from crossfix.web.jobs import runner
+    from crossfix.web.jobs.inference import InferenceService
 
-    machine = Machine()
+    service = InferenceService()
     while True:
         try:
-            if not (job := jobs.next_job(kinds)):
+            if not (job := runner.next_job(kinds)):
                 time.sleep(_POLL)
-                continue
-            if watched:
-                machine.load()
-                faulthandler.dump_traceback_later(_STUCK_AFTER, exit=True)
-            jobs.run(job, machine)
+            elif job.kind in runner.URGENT:
+                service.load_triage()
+                with _watchdog():
+                    runner.run(job, service)
+            else:
+                runner.run(job, service)
         except OperationalError as error:
             log.warning("The worker waits for the database: %s", error)
             connection.close()
             time.sleep(_RESTART_AFTER)
-        finally:
-            if watched:
-                faulthandler.cancel_dump_traceback_later()
+
+
+@contextmanager
+def _watchdog() -> Iterator[None]:
+    """End the process if the block hangs. The server then starts a new worker."""
+    faulthandler.dump_traceback_later(_STUCK_AFTER, exit=True)
+    try:
+        yield
+    finally:
+        faulthandler.cancel_dump_traceback_later()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A photo's files: the original, and two copies without metadata that pages show."""
+"""Store a photo's files: the original, and two copies without metadata that pages show."""
 
 import io
 import os
@@ -10,6 +10,7 @@ from django.conf import settings
 from PIL import Image
 
 from crossfix.files import replacing
+from crossfix.images.read import open_image
 from crossfix.web.models import Activation, Photo
 
 SIDES = {"large": 2048, "small": 320}  # pixels
@@ -22,9 +23,19 @@ def path(photo: Photo, size: str) -> Path:
     return _folder(photo.activation) / photo.digest[:2] / f"{photo.digest}.{size}"
 
 
-def store(photo: Photo, original: bytes, image: Image.Image) -> None:
-    """Returns once the files would survive a power cut."""
-    _write(path(photo, ORIGINAL), original)
+def original(photo: Photo) -> bytes:
+    return path(photo, ORIGINAL).read_bytes()
+
+
+def pixel_count(photo: Photo) -> int:
+    """Return the size of the uploaded picture, from its file's header."""
+    with open_image(path(photo, ORIGINAL)) as image:
+        return image.width * image.height
+
+
+def store(photo: Photo, content: bytes, image: Image.Image) -> None:
+    """Write the photo's files, and return once they would survive a power cut."""
+    _write(path(photo, ORIGINAL), content)
     for size in SIDES:
         _write(path(photo, size), _jpeg(image, size))
     if os.name == "posix":
@@ -34,7 +45,7 @@ def store(photo: Photo, original: bytes, image: Image.Image) -> None:
 
 
 def shown(photo: Photo, size: str) -> bytes:
-    """The JPEG that anybody gets. Blurs are applied each time, so no stale copy can exist."""
+    """Return the JPEG that pages get. Blurs are applied each time, so no stale copy exists."""
     if not photo.blurs:
         return path(photo, size).read_bytes()
     with Image.open(path(photo, "large")) as image:
@@ -45,14 +56,14 @@ def purge(photo: Photo) -> None:
     """Leave only the copies that are published, with their blurs made permanent."""
     path(photo, ORIGINAL).unlink(missing_ok=True)
     for size in reversed(SIDES):  # the small one is made from the large
-        if not photo.is_shown:
+        if photo.erased:
             path(photo, size).unlink(missing_ok=True)
         elif photo.blurs:
             _write(path(photo, size), shown(photo, size))
 
 
 def purge_all(activation: Activation) -> None:
-    """Also deletes what uploads that were cut short have left behind."""
+    """Purge every photo, and delete what interrupted uploads have left behind."""
     kept = set()
     for photo in activation.photos.defer("fingerprint").iterator():
         purge(photo)
@@ -79,7 +90,7 @@ def _jpeg(image: Image.Image, size: str) -> bytes:
 
 
 def _blurred(image: Image.Image, blurs: Sequence[Sequence[float]]) -> Image.Image:
-    """Each region is averaged down to a few cells, which unlike a soft blur cannot be undone."""
+    """Average each region down to a few cells, which unlike a soft blur cannot be undone."""
     width, height = image.size
     for left, top, right, bottom in blurs:
         box = floor(left * width), floor(top * height), ceil(right * width), ceil(bottom * height)

@@ -1,4 +1,4 @@
-"""Approved photos as they are published: one list of fields, which names no volunteer."""
+"""Turn approved photos into published records, whose fields name no volunteer."""
 
 import json
 import threading
@@ -9,17 +9,17 @@ from uuid import UUID
 
 from django.conf import settings
 
-from crossfix.report.longitudinal.study import SYNTHETIC
 from crossfix.web.models import Activation, Photo, State
 
+SYNTHETIC_PREFIX = "synthetic-"  # reports are stamped as synthetic if an id starts with this
 COLUMNS = (
     "id", "lat", "lon", "usng", "precision", "position_from", "time", "incident", "hazard",
-    "lifeline", "damage", "tags", "caption", "source", "graphic", "image", "page",
+    "lifeline", "damage", "tags", "caption", "source", "graphic", "image", "page", "time_from",
 )  # fmt: skip
 
 
 def record(photo: Photo, site: str) -> dict[str, Any]:
-    """Maps show `image` unasked, so a graphic one is left to the record's page."""
+    """Return the published fields. Maps show `image` unasked, so a graphic one is left out."""
     assert photo.position
     is_hidden = photo.withheld or photo.graphic
     return {
@@ -38,13 +38,14 @@ def record(photo: Photo, site: str) -> dict[str, Any]:
         "caption": photo.caption,
         "source": photo.public_source,
         "graphic": photo.graphic,
-        "image": "" if is_hidden else f"{site}/photos/{photo.pk}/large.jpg",
+        "image": "" if is_hidden else site + photo.image_url("large"),
         "page": f"{site}/records/{photo.pk}/",
+        "time_from": "given" if photo.taken else "upload",
     }
 
 
 def record_id(photo: Photo) -> str:
-    return f"{SYNTHETIC * settings.CROSSFIX.demo}{photo.key}"
+    return f"{SYNTHETIC_PREFIX}{photo.key}" if settings.CROSSFIX.demo else str(photo.key)
 
 
 def iso(time: datetime) -> str:
@@ -52,12 +53,14 @@ def iso(time: datetime) -> str:
 
 
 def geojson(activation: Activation, site: str) -> bytes:
-    """Every approved record. Only those that changed since the last call are written anew."""
+    """Return every approved record. Only those changed since the last call are written anew."""
     features = _feed(activation.key, activation.incident, site).current(activation, site)
     return b'{"type":"FeatureCollection","features":[%s]}' % b",\n".join(features)
 
 
 class _Feed:
+    """A feed caches the GeoJSON text of each approved record."""
+
     def __init__(self) -> None:
         self._lock, self._revision = threading.Lock(), 0
         self._features: dict[int, bytes] = {}

@@ -1,16 +1,17 @@
-"""Who works on which photo. A volunteer holds one at a time, for as long as its page is open."""
+"""Hand photos out. A volunteer holds one at a time, for as long as its page is open."""
 
 from datetime import timedelta
+from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from crossfix.errors import ConflictError
-from crossfix.web.models import Activation, Photo, State, User
-from crossfix.web.workflow.changes import Kind, change, turn
+from crossfix import ConflictError
+from crossfix.web.models import Activation, Event, Photo, State, User
+from crossfix.web.workflow.changes import change, conflict, new_revision
 
 HOLD = timedelta(minutes=15)
-FREE = {"holder": None, "held_until": None}
+RELEASED: dict[str, Any] = {"holder": None, "held_until": None}
 
 
 def waiting(activation: Activation, lane: str = "") -> QuerySet[Photo]:
@@ -19,32 +20,40 @@ def waiting(activation: Activation, lane: str = "") -> QuerySet[Photo]:
 
 
 def take_next(activation: Activation, user: User, lane: str = "") -> Photo | None:
-    """The photo that the user already holds, or else the first that is free and new to them."""
-    with turn(activation.pk):
-        for photo in user.held.all():
-            if photo.activation_id == activation.pk and lane in ("", photo.lane):
-                renew(photo, user)
-                return photo
+    """Return the photo that the user holds, or else take the first that is free and new to them."""
+    with new_revision(activation.pk):
+        for held in user.held.all():
+            if held.activation_id == activation.pk and lane in ("", held.lane):
+                renew(held, user)
+                return held
         free = waiting(activation, lane).filter(Q(holder=None) | Q(held_until__lte=timezone.now()))
-        if found := free.exclude(passed_by=user).first():
-            take(found, user)
-        return found
+        if photo := free.exclude(passed_by=user).first():
+            take(photo, user)
+        return photo
 
 
 def take(photo: Photo, user: User) -> None:
-    with turn(photo.activation_id):
+    """Give the photo to the user, and put back any other that they hold in this activation."""
+    with new_revision(photo.activation_id):
         photo.refresh_from_db()
         if renew(photo, user):
             return
         if photo.is_held:
             raise ConflictError(f"{photo.holder} is working on this photo: take another.")
-        for earlier in user.held.all():
-            if earlier.activation_id == photo.activation_id:
-                change(earlier, Kind.PASSED, user, **FREE)
-        change(photo, Kind.TAKEN, user, holder=user, held_until=timezone.now() + HOLD)
+        for held in user.held.all():
+            if held.activation_id == photo.activation_id:
+                change(held, Event.Kind.PASSED, user, **RELEASED)
+        change(photo, Event.Kind.TAKEN, user, holder=user, held_until=timezone.now() + HOLD)
 
 
 def renew(photo: Photo, user: User) -> bool:
-    return bool(
-        Photo.objects.filter(pk=photo.pk, holder=user).update(held_until=timezone.now() + HOLD)
-    )
+    """Extend the user's hold on the photo, and return whether they had one."""
+    held = Photo.objects.filter(pk=photo.pk, holder=user)
+    return bool(held.update(held_until=timezone.now() + HOLD))
+
+
+def check_holder(photo: Photo, user: User) -> None:
+    if photo.state != State.OPEN:
+        raise conflict(photo, user)
+    if photo.holder_id != user.pk:
+        raise ConflictError("You are not holding this photo: reload it, and take it first.")

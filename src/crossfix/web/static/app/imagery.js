@@ -1,16 +1,16 @@
 // The three pictures of the workspace, and the marks on spots that match.
-import { $, drawing, element } from "./page.js";
+import { $, element, svgElement } from "./page.js";
 
 const WIDTH = 640, HEIGHT = 480;
 const COMPASS = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
 const radians = (degrees) => (degrees * Math.PI) / 180;
 
-/** Marks at x and y, in fractions of a picture that has this shape. */
+/** Draws marks whose x and y are fractions of a picture of this width and height. */
 function drawMarks(figure, width, height, marks) {
   const scale = 620 / Math.max(width, height), svg = $(".marks", figure);
   svg.setAttribute("viewBox", `0 0 ${width * scale} ${height * scale}`);
   svg.replaceChildren(...marks.map(({ x, y, colour, shape }) =>
-    drawing("path", { d: `M${x * width * scale} ${y * height * scale}${shape}`, stroke: colour })));
+    svgElement("path", { d: `M${x * width * scale} ${y * height * scale}${shape}`, stroke: colour })));
 }
 
 function caption(figure, image, absent) {
@@ -78,7 +78,7 @@ export class StreetView {
     this.onTurn(known);
   }
 
-  /** The same camera as the server's, so that its marks fit. A cut panorama gives a lower view. */
+  /** Renders the view with the server's camera, so that its marks fit. A cut panorama gives a lower one. */
   project() {
     const { width, height, data } = this.pixels, { focal } = this;
     const reach = (Math.PI * (height + 1)) / width, isCut = reach < 0.475 * Math.PI;

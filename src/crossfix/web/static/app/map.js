@@ -1,5 +1,5 @@
 // A map that is useful with no base map: graticule, scale, the area, and the gallery's coverage.
-import { $, ask, complain, drawing, element } from "./page.js";
+import { $, element, getJson, showError, svgElement } from "./page.js";
 
 const CLOSEST = 21;
 const STEPS = [-4, -3, -2, -1, 0, 1].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power));
@@ -17,7 +17,7 @@ export function makeMap({ home, outline, coverage, tiles, credit }) {
     addGraticule(map);
   }
   const shapes = (geojson, options) => L.geoJSON(geojson, { coordsToLatLng: ([lon, lat]) => near(map, { lat, lon }), ...options });
-  if (outline) ask(outline).then((area) => shapes(area, { className: "outline", interactive: false }).addTo(map), complain);
+  if (outline) getJson(outline).then((area) => shapes(area, { className: "outline", interactive: false }).addTo(map), showError);
   if (coverage) addCoverage(map, coverage, shapes);
   new ResizeObserver(() => map.invalidateSize()).observe(map.getContainer());
   return Object.assign(map, { shapes });
@@ -25,14 +25,14 @@ export function makeMap({ home, outline, coverage, tiles, credit }) {
 
 export const show = (map, points) => map.fitBounds(points, { padding: [36, 36], maxZoom: 18.5, animate: false });
 
-/** The position on the copy of the world that is in view, which matters at the antimeridian. */
+/** Returns the position on the copy of the world that is in view, which matters at the antimeridian. */
 export const near = (map, { lat, lon }) => L.latLng(lat, lon + 360 * Math.round((map.getCenter().lng - lon) / 360));
 
 export const icon = (className, html, size, more = {}) => L.divIcon({ className, html, iconSize: [size, size], ...more });
 
 export function pinIcon() {
-  const shape = drawing("path", { d: "M15 29C9 21 5 17 5 11a10 10 0 0 1 20 0c0 6-4 10-10 18z" });
-  const svg = drawing("svg", { viewBox: "0 0 30 30" }, shape, drawing("circle", { cx: 15, cy: 11, r: 3, fill: "#fff" }));
+  const shape = svgElement("path", { d: "M15 29C9 21 5 17 5 11a10 10 0 0 1 20 0c0 6-4 10-10 18z" });
+  const svg = svgElement("svg", { viewBox: "0 0 30 30" }, shape, svgElement("circle", { cx: 15, cy: 11, r: 3, fill: "#fff" }));
   return icon("pin", svg, 34, { iconAnchor: [17, 33] });
 }
 
@@ -46,7 +46,7 @@ function addGraticule(map) {
   const draw = () => {
     const view = map.getBounds(), inner = view.pad(-0.06);
     const [west, south, east, north] = view.toBBoxString().split(",").map(Number);
-    const step = STEPS.find((one) => (one / (east - west)) * map.getSize().x > 110) ?? 90;
+    const step = STEPS.find((degrees) => (degrees / (east - west)) * map.getSize().x > 110) ?? 90;
     const digits = Math.max(0, -Math.floor(Math.log10(step) + 1e-9));
     const name = (degrees, sides) => `${Math.abs(degrees).toFixed(digits)}° ${sides[+(degrees < 0)]}`;
     const clearOfScale = map.containerPointToLatLng([130, 0]).lng;
@@ -68,7 +68,8 @@ function addCoverage(map, address, shapes) {
   map.createPane("coverage");
   const draw = async () => {
     const turn = ++latest, isLost = map.getZoom() === 2 && !layer;
-    const cells = await ask(`${address}?box=${map.getBounds().toBBoxString()}`).catch(complain);
+    // If the gallery is missing, the page says so once. The map need not repeat it at every move.
+    const cells = await getJson(`${address}?box=${map.getBounds().toBBoxString()}`).catch(() => null);
     if (turn !== latest || !cells) return;
     layer?.remove();
     layer = shapes(cells, { pane: "coverage", style: ({ properties }) => ({ className: properties.street ? "coverage" : "coverage from-above" }) });

@@ -1,4 +1,4 @@
-// A map with nothing to do on it: an activation's area, or one record.
+// A map that only shows something: an activation's area, or one record.
 import { makeMap, pinIcon, show } from "./map.js";
 import { $, setup } from "./page.js";
 

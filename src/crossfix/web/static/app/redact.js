@@ -1,57 +1,99 @@
-// Choosing the regions to blur. The server does the blurring.
-import { $, $$, element } from "./page.js";
+// The dialog in which an admin chooses the regions to blur. The server does the blurring.
+import { $, $$, element, showError } from "./page.js";
+import { decide, fields } from "./record.js";
 
-const STEP = 0.02, LEAST = 0.005;
+const STEP = 0.02, SMALLEST = 0.005; // fractions of the picture's side
+const MOVES = { ArrowLeft: [-STEP, 0], ArrowRight: [STEP, 0], ArrowUp: [0, -STEP], ArrowDown: [0, STEP] };
 const clamp = (value) => Math.max(0, Math.min(1, value));
 
-/** `save` gets the form and the regions, as fractions: left, top, right and bottom. */
-export function editBlurs(saved, save) {
-  const dialog = $("#redact"), canvas = $(".canvas", dialog), boxes = new Map();
-  const place = (box, edges) => {
-    const [left, top, right, bottom] = edges.map(clamp);
-    boxes.set(box, [left, top, right, bottom]);
-    box.style.inset = [top, 1 - right, 1 - bottom, left].map((edge) => `${100 * edge}%`).join(" ");
-    return box;
-  };
-  const add = (edges) => canvas.appendChild(place(element("div", { className: "blur", tabIndex: 0 }), edges));
-  const remove = (box) => boxes.delete(box) && box.remove();
-  const at = ({ clientX, clientY }) => {
-    const { left, top, width, height } = canvas.getBoundingClientRect();
-    return [(clientX - left) / width, (clientY - top) / height];
-  };
-  const reset = () => {
-    $$(".blur", canvas).forEach(remove);
-    saved.forEach(add);
-    $("form", dialog).reset(); // a tick that was cancelled must not look saved
-  };
+export class RedactionEditor {
+  /** `image` is the server's description of the photo's blurs and marks. */
+  constructor(image) {
+    this.dialog = $("#redact");
+    this.form = $("form", this.dialog);
+    this.canvas = $(".canvas", this.dialog);
+    this.regions = new Map(); // for each box: left, top, right and bottom, as fractions
+    this.isPurged = "purged" in this.dialog.dataset;
+    this.image = image;
 
-  $("img", canvas).onload = ({ target }) => canvas.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
-  canvas.onpointerdown = (down) => {
-    const [x, y] = at(down), box = add([x, y, x, y]);
-    canvas.setPointerCapture(down.pointerId);
-    canvas.onpointermove = (move) => {
-      const [toX, toY] = at(move);
-      place(box, [Math.min(x, toX), Math.min(y, toY), Math.max(x, toX), Math.max(y, toY)]);
+    $("img", this.canvas).onload = ({ target }) => this.canvas.style.setProperty("--aspect", target.naturalWidth / target.naturalHeight);
+    this.canvas.onpointerdown = (event) => this.startBox(event);
+    this.canvas.onlostpointercapture = () => (this.canvas.onpointermove = null);
+    this.canvas.onkeydown = (event) => this.onKey(event);
+    $("#add-blur").onclick = () => setTimeout(() => this.add([0.4, 0.4, 0.6, 0.6]).focus());
+    $("#undo-blur").onclick = () => this.remove($$(".blur", this.canvas).at(-1));
+    $("[data-open=redact]").addEventListener("click", () => this.reset());
+    this.dialog.addEventListener("close", () => this.reset()); // a cancelled tick must not look saved
+    this.form.onsubmit = (event) => this.save(event);
+  }
+
+  /** Takes the server's latest state as the starting point of the next opening. */
+  follow(image) {
+    this.image = image;
+  }
+
+  reset() {
+    const { blurs, withheld, key } = this.image, { elements } = this.form;
+    this.regions.forEach((_, box) => box.remove());
+    this.regions.clear();
+    for (const region of blurs) this.add(region).classList.toggle("permanent", this.isPurged);
+    elements.withheld.checked = withheld;
+    elements.graphic.checked = fields.graphic.checked;
+    elements.seen_redaction.value = key;
+  }
+
+  add(region) {
+    const box = this.canvas.appendChild(element("div", { className: "blur", tabIndex: 0 }));
+    this.place(box, region);
+    return box;
+  }
+
+  place(box, region) {
+    const [left, top, right, bottom] = region.map(clamp);
+    this.regions.set(box, [left, top, right, bottom]);
+    box.style.inset = [top, 1 - right, 1 - bottom, left].map((edge) => `${100 * edge}%`).join(" ");
+  }
+
+  remove(box) {
+    if (!this.canChange(box)) return;
+    this.regions.delete(box);
+    box.remove();
+  }
+
+  canChange(box) {
+    if (box?.matches(".permanent")) showError(new Error("The purge has made this blur permanent."));
+    return Boolean(box?.matches(".blur:not(.permanent)"));
+  }
+
+  pointOf({ clientX, clientY }) {
+    const { left, top, width, height } = this.canvas.getBoundingClientRect();
+    return [(clientX - left) / width, (clientY - top) / height];
+  }
+
+  startBox(down) {
+    const [x, y] = this.pointOf(down), box = this.add([x, y, x, y]);
+    this.canvas.setPointerCapture(down.pointerId);
+    this.canvas.onpointermove = (move) => {
+      const [toX, toY] = this.pointOf(move);
+      this.place(box, [Math.min(x, toX), Math.min(y, toY), Math.max(x, toX), Math.max(y, toY)]);
     };
-  };
-  canvas.onlostpointercapture = () => (canvas.onpointermove = null);
-  canvas.onkeydown = (event) => {
-    const move = { ArrowLeft: [-STEP, 0], ArrowRight: [STEP, 0], ArrowUp: [0, -STEP], ArrowDown: [0, STEP] }[event.key];
-    if (event.key === "Delete") remove(event.target);
-    if (!move) return;
+  }
+
+  onKey(event) {
+    const { key, target: box, shiftKey } = event, move = MOVES[key];
+    if (key === "Delete") this.remove(box);
+    if (!move || !this.canChange(box)) return;
     event.preventDefault();
-    place(event.target, boxes.get(event.target).map((edge, side) => edge + (side > 1 || !event.shiftKey ? move[side % 2] : 0)));
-  };
-  $("#add-blur").onclick = () => setTimeout(() => add([0.4, 0.4, 0.6, 0.6]).focus());
-  $("#undo-blur").onclick = () => remove($$(".blur", canvas).at(-1));
-  $("form", dialog).onsubmit = async (event) => {
+    // With Shift only the right and bottom edges move, which resizes the box.
+    this.place(box, this.regions.get(box).map((edge, side) => (shiftKey && side < 2 ? edge : edge + move[side % 2])));
+  }
+
+  save(event) {
     event.preventDefault();
-    const regions = [...boxes.values()].filter(([left, top, right, bottom]) => right - left > LEAST && bottom - top > LEAST);
-    if (!(await save(event.target, regions))) return;
-    saved = regions;
-    $$("[type=checkbox]", dialog).forEach((tick) => (tick.defaultChecked = tick.checked));
-    dialog.close();
-  };
-  dialog.addEventListener("close", reset);
-  reset();
+    const isSaved = (region) => this.image.blurs.some((saved) => saved.join() === region.join());
+    const isLargeEnough = ([left, top, right, bottom]) => right - left > SMALLEST && bottom - top > SMALLEST;
+    const body = new FormData(this.form);
+    body.set("blurs", JSON.stringify([...this.regions.values()].filter((region) => isSaved(region) || isLargeEnough(region))));
+    decide(this.form.action, body);
+  }
 }

@@ -1,28 +1,37 @@
-// The workspace: candidates, the pin, and searching again.
-import { decide } from "./decide.js";
+// The workspace: the candidates, the map, searching again, and following the photo on the server.
 import { markPhoto, showAerial, StreetView } from "./imagery.js";
-import { drawBox, icon, makeMap, near, pinIcon, show } from "./map.js";
-import { $, $$, ask, complain, drawing, element, forgive, isTyping, setup } from "./page.js";
-import { editBlurs } from "./redact.js";
+import { drawBox, icon, makeMap, near, show } from "./map.js";
+import { $, $$, element, getJson, isTyping, openDialog, setText, setup, showError, showToast, svgElement } from "./page.js";
+import { Pin, positionText } from "./pin.js";
+import { decide, fields, form, isBusy, isEditing, retryDraft, showGraphic } from "./record.js";
+import { RedactionEditor } from "./redact.js";
 
 const NUDGE = 6; // pixels
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const POLL = { searching: 500, failing: 1500, idle: 4000 }; // milliseconds
+const CLICK_DELAY = 250; // milliseconds that a click waits to see whether it is a double click
+const WEAK = "Nothing matches well, so these candidates are weak. The place may lie outside the gallery’s imagery.";
+
 const given = setup(), addresses = $(".workspace").dataset;
-const record = $("#record"), fields = record.elements, editing = Boolean($("#send"));
-const map = makeMap(given.map), spots = L.layerGroup().addTo(map);
-const pin = L.marker([0, 0], { icon: pinIcon(), draggable: editing, keyboard: false, zIndexOffset: 2000 });
-const cone = drawing("svg", { viewBox: "-40 -40 80 80" }, drawing("path", { d: "M0 0-24-30A38 38 0 0 1 24-30z" }));
+const map = makeMap(given.map), markers = L.layerGroup().addTo(map);
+const pin = new Pin(map, look);
+const cone = svgElement("svg", { viewBox: "-40 -40 80 80" }, svgElement("path", { d: "M0 0-24-30A38 38 0 0 1 24-30z" }));
 const wedge = L.marker([0, 0], { icon: icon("wedge", cone, 90), interactive: false, keyboard: false, zIndexOffset: -1000 }).addTo(map);
 const street = new StreetView(given.fov, (bearing) => {
   cone.style.visibility = bearing === null ? "hidden" : "";
   cone.style.rotate = `${bearing ?? 0}deg`;
 });
-const text = ({ lat, lon }) => `${lat.toFixed(7)}, ${lon.toFixed(7)}`;
-const isAt = (one, other) => near(map, one).distanceTo(near(map, other)) < 0.5;
-let search = { candidates: [], id: NaN }, chosen = null, lastAsked = 0, watching, cancelDrawing;
-let precisionIsOurs = false; // filled in on accepting a candidate, and not chosen by a person
+const redaction = $("#redact") && new RedactionEditor(given.status.image);
 
-/** Put a candidate beside the photo, or else the imagery nearest to the pin. */
+let status = given.status; // the server's latest word on the photo
+let search = status; // the search whose candidates are on the page
+let chosen = null; // the candidate beside the photo
+let feedback = ""; // what became of the volunteer's own search
+let pollTimer, polls = 0, cancelDrawing, pendingClick;
+
+// Candidates
+
+/** Puts a candidate beside the photo, or else the imagery that is nearest to the pin. */
 function look(place) {
   chosen = place?.rank ? place : null;
   markPhoto(chosen?.marks ?? []);
@@ -31,169 +40,265 @@ function look(place) {
   $("#elsewhere").hidden = !place;
   if (place) {
     wedge.setLatLng(near(map, place));
-    map.panInside(near(map, place), { padding: [40, 40], animate: false });
-    $$("#elsewhere a").forEach((link) => (link.href = link.dataset.href.replaceAll("LAT", place.lat.toFixed(6)).replaceAll("LON", place.lon.toFixed(6))));
+    map.panInside(near(map, place), { padding: [50, 50], animate: false });
+    for (const link of $$("#elsewhere a")) {
+      link.href = link.dataset.href.replaceAll("LAT", place.lat.toFixed(6)).replaceAll("LON", place.lon.toFixed(6));
+    }
   }
-  if (editing) {
+  if (isEditing) {
     $("#accept").hidden = !chosen;
     $("#accept span").textContent = `Accept candidate ${chosen?.rank}`;
   }
+  pin.shown = chosen;
+  pin.describe();
   drawCandidates();
+  showOpinion();
 }
 
 function drawCandidates() {
-  spots.clearLayers();
-  if (search.area) map.shapes(search.area, { className: "searched", interactive: false }).addTo(spots);
-  if (given.camera) L.marker(near(map, given.camera), { icon: icon("spot gps", "GPS", 28), interactive: false, keyboard: false }).addTo(spots);
-  $("#candidates").replaceChildren(...search.candidates.map((one) => {
-    const isChosen = one === chosen, title = `Candidate ${one.rank}: ${one.chance} chance of being within 50 m`;
-    const options = { icon: icon(isChosen ? "spot chosen" : "spot", one.rank, 26), title, keyboard: false, zIndexOffset: isChosen ? 900 : 0 };
-    L.marker(near(map, one), options).addTo(spots).on("click", () => look(one));
-    const label = element("span", {}, isChosen ? `${one.chance} chance` : one.chance);
-    const button = element("button", { className: `candidate ${one.verdict}`, title, ariaPressed: isChosen, onclick: () => look(one) }, element("kbd", {}, one.rank), label);
-    button.dataset.key = one.rank;
+  markers.clearLayers();
+  if (search.area) map.shapes(search.area, { className: "searched", interactive: false }).addTo(markers);
+  if (given.camera) {
+    // The label hangs below its spot, where a candidate on the same spot cannot cover it.
+    const options = { icon: icon("spot gps", "GPS", 28, { iconAnchor: [14, -14] }), title: "The camera’s GPS", keyboard: false };
+    L.marker(near(map, given.camera), options).addTo(markers).on("click", () => isEditing && useCamera());
+  }
+  $("#candidates").replaceChildren(...search.candidates.map((candidate) => {
+    const { rank, chance, verdict } = candidate, isChosen = candidate === chosen;
+    const title = `Candidate ${rank}: ${chance} chance of being within ${given.rightWithin} m`;
+    const options = { icon: icon(isChosen ? "spot chosen" : "spot", rank, 26), title, keyboard: false, zIndexOffset: isChosen ? 900 : 0 };
+    L.marker(near(map, candidate), options).addTo(markers).on("click", () => look(candidate));
+    const properties = { className: `candidate ${verdict}`, title, ariaPressed: isChosen, onclick: () => look(candidate) };
+    const button = element("button", properties, element("kbd", {}, rank), element("span", {}, isChosen ? `${chance} chance` : chance));
+    button.dataset.key = rank;
     return button;
   }));
-  // The server's template has escaped what the judge wrote.
-  $("#findings").innerHTML = search.evidence?.[chosen?.rank - 1] ?? "";
-  $$("#findings details").forEach((grid) => (grid.open = true));
-  const opinion = $("#findings :is(h3, b)")?.textContent ?? (search.judging ? "The judge is still looking" : "");
-  Object.assign($("#opinion"), { hidden: !opinion, disabled: !$("#findings *") });
+}
+
+function showOpinion() {
+  const isCurrent = status.id === search.id, findings = $("#findings");
+  const evidence = (isCurrent ? status : search).evidence[chosen?.rank - 1] ?? "";
+  if (findings.shown !== evidence) {
+    findings.innerHTML = findings.shown = evidence; // the server's template has escaped the judge's words
+    $$("details", findings).forEach((grid) => (grid.open = true));
+  }
+  const opinion = $(":is(h3, b)", findings)?.textContent ?? (isCurrent && status.judging ? "The judge is still looking" : "");
+  Object.assign($("#opinion"), { hidden: !opinion, disabled: !evidence });
   $("#opinion span").textContent = opinion;
 }
 
-function showSearch(latest) {
-  const isNew = latest.id !== search.id, [first] = latest.candidates;
-  search = isNew ? latest : { ...latest, candidates: search.candidates };
-  const weak = first?.verdict === "no_match" ? "Nothing matches well, so these candidates are weak. The place may lie outside the gallery’s imagery." : "";
-  const note = latest.searching ? "Searching…" : latest.problem || weak;
-  Object.assign($("#search-note"), { textContent: note, hidden: !note });
-  $("#search-note").classList.toggle("busy", latest.searching);
-  for (const kind of ["street", "aerial"]) $(`#${kind}`).hidden &&= !search.candidates.some((one) => one[kind]);
-  if (isNew && first) {
+/** Replaces the candidates on the page with those of the latest search. */
+function showLatestSearch() {
+  search = status;
+  pin.candidates = search.candidates;
+  fields.search_id.value = search.id ?? "";
+  const [first] = search.candidates;
+  for (const imagery of ["street", "aerial"]) $(`#${imagery}`).hidden &&= !search.candidates.some((candidate) => candidate[imagery]);
+  if (first) {
     map.invalidateSize();
     map.setView([first.lat, first.lon], 16, { animate: false });
-    show(map, search.candidates.map((one) => near(map, one)));
+    show(map, search.candidates.map((candidate) => near(map, candidate)));
   }
-  if (isNew) look(first);
-  else drawCandidates();
-  clearTimeout(watching);
-  if (latest.searching || latest.judging) watching = setTimeout(watch, latest.searching ? 500 : 4000);
+  look(first);
 }
 
-const watch = () => ask(addresses.candidates).then(showSearch, complain);
-
-/** The server reads the position field, and the pin follows. */
-async function readPosition(origin) {
-  const turn = ++lastAsked, position = fields.position.value.trim(), where = $("#where");
-  if (!position) {
-    pin.remove();
-    return where.replaceChildren();
-  }
-  const spot = await ask(`${addresses.spot}?${new URLSearchParams({ position })}`).catch((error) => error);
-  if (turn !== lastAsked) return;
-  where.classList.toggle("outside", spot instanceof Error || spot.outside);
-  if (spot instanceof Error) {
-    pin.remove();
-    return where.replaceChildren(spot.message);
-  }
-  const candidate = search.candidates.find((one) => isAt(one, spot));
-  origin ||= candidate ? `Candidate ${candidate.rank}` : given.camera && isAt(given.camera, spot) ? "The camera’s GPS" : "Placed by you";
-  where.textContent = `${origin} · ${spot.usng}${spot.outside ? " · Outside the activation’s area" : ""}`;
-  if (map.getZoom() < 10) map.setView([spot.lat, spot.lon], 17, { animate: false });
-  pin.setLatLng(near(map, spot)).addTo(map);
-  if (!candidate || (candidate !== chosen && !precisionIsOurs)) look(candidate ?? spot);
+/** Shows a search that the volunteer has asked for. A pin on a candidate that is gone is cleared. */
+function switchSearch() {
+  showLatestSearch();
+  feedback = search.area ? `In the area that you chose, the best candidate has a ${search.candidates[0].chance} chance.` : "";
+  if (!isEditing || !pin.isOnEarlierCandidate) return;
+  pin.move("", "");
+  feedback += " Your pin was on an earlier candidate, so it is cleared.";
 }
 
-function place(position, precision = "") {
-  forgive();
-  if (position) fields.position.value = position;
-  if (precisionIsOurs || !fields.precision.value) {
-    fields.precision.value = precision;
-    precisionIsOurs = Boolean(precision);
-  }
-  readPosition();
+function showSearchNotes() {
+  const [first] = search.candidates, isWeak = first?.verdict === "no_match";
+  const outcome = status.problem || [feedback, isWeak ? WEAK : ""].join(" ").trim();
+  const note = $("#search-note");
+  setText(note, status.searching ? "Searching…" : outcome);
+  note.classList.toggle("busy", status.searching);
+  note.classList.toggle("feedback", Boolean(note.hasSearched));
+
+  const isWaiting = status.secondLook && status.id === search.id;
+  const secondLook = isWaiting ? `A second look is on its way. ${status.secondLook.progress}` : search.thorough ? "These candidates come from a second look." : "";
+  setText($("#search-remarks"), [...search.notes, secondLook].join(" ").trim());
+
+  // The lane is the verdict of the latest search, so it must not stand beside older candidates.
+  if (status.lane && status.id === search.id) Object.assign($("#status"), { textContent: status.lane.label, className: `badge lane-${status.lane.name}` });
+
+  const [newer] = status.id === search.id ? [] : status.candidates;
+  $("#newer").hidden = !newer;
+  if (newer) $("#newer span").textContent = `${status.thorough ? "A second look" : "A newer search"} has finished. Its best candidate has a ${newer.chance} chance.`;
 }
 
-function placeAt(latLng) {
-  pin.setLatLng(latLng).addTo(map);
-  place(text({ lat: latLng.lat, lon: latLng.wrap().lng }));
+// Following the server
+
+function showStatus(latest) {
+  const isOutdated = latest.version !== +fields.version.value;
+  const hasNewImage = latest.image.key !== given.status.image.key || latest.image.graphic !== given.status.image.graphic;
+  if (!isEditing && (isOutdated || hasNewImage) && !$("dialog[open] form")) return location.reload();
+  status = latest;
+  $("#outdated").hidden = !isOutdated;
+  $("#outdated span").textContent = `This photo has changed: ${latest.lastStep}.`;
+  showImage(latest.image);
+  if (latest.id !== search.id && latest.candidates.length) {
+    // Candidates never change under a volunteer's eyes, unless that is what they have asked for.
+    if (latest.area && !latest.thorough) switchSearch();
+    else if (!pin.isPlaced && (!isEditing || !search.candidates.length)) showLatestSearch();
+  }
+  showSearchNotes();
+  showOpinion();
 }
+
+function showImage(image) {
+  $("#withheld").hidden = !image.withheld;
+  if (!$("dialog[open]")) showGraphic(image.graphic);
+  redaction?.follow(image);
+  if (!image.url) {
+    if ($("#photo img")) $("#photo .frame").replaceWith(element("span", { className: "frame cover" }, "Image withheld"));
+    $$("dialog img").forEach((picture) => picture.remove());
+  }
+  $$("[data-reveal]").forEach((cover) => (cover.dataset.reveal = image.url));
+  $$("img[data-src]").forEach((picture) => (picture.dataset.src = image.url));
+  $$(":is(#photo, dialog) img[src]").forEach((picture) => picture.getAttribute("src") === image.url || (picture.src = image.url));
+}
+
+/** Asks for the photo's status, again and again. A request that fails is simply repeated. */
+async function poll() {
+  const turn = ++polls;
+  clearTimeout(pollTimer);
+  const latest = document.hidden ? null : await getJson(addresses.status).catch((error) => error);
+  if (turn !== polls) return;
+  const hasFailed = latest instanceof Error;
+  if (hasFailed) {
+    $("#connection span").textContent = latest.status ? latest.message : `${latest.message} Trying again…`;
+    $("#connection a").hidden = latest.status !== 401;
+    if (status.searching) $("#search-note").hidden = true;
+  } else if (latest && !isBusy()) {
+    showStatus(latest);
+    retryDraft();
+  }
+  if (latest) $("#connection").hidden = !hasFailed;
+  pollTimer = setTimeout(poll, hasFailed ? POLL.failing : status.searching ? POLL.searching : POLL.idle);
+}
+
+// The volunteer's actions
+
+const useCamera = () => pin.move(positionText(given.camera), "camera");
 
 async function searchIn(bounds) {
   toggleDrawing(false);
   const body = new FormData();
   body.set("area", bounds.toBBoxString());
-  if (await decide($("#draw").value, body)) watch();
+  $("#search-note").hasSearched = true;
+  if (await decide($("#draw").value, body)) {
+    status = { ...status, searching: true };
+    showSearchNotes();
+  }
+  poll();
 }
 
-function toggleDrawing(on) {
+function toggleDrawing(isOn) {
   cancelDrawing?.();
-  cancelDrawing = on ? drawBox(map, searchIn) : null;
-  if ($("#draw")) $("#draw").ariaPressed = on;
+  cancelDrawing = isOn ? drawBox(map, searchIn) : null;
+  if ($("#draw")) $("#draw").ariaPressed = isOn;
 }
 
-function submit(event) {
+/** A click places the pin only once it has not turned out to be half of a double click. */
+function onMapClick({ latlng, originalEvent }) {
+  if ($("#map").classList.contains("drawing") || originalEvent.detail > 1) return;
+  pendingClick?.place();
+  const click = { at: performance.now(), isPlaced: false, timer: setTimeout(() => click.place(), CLICK_DELAY) };
+  click.place = () => {
+    clearTimeout(click.timer);
+    if (!click.isPlaced) pin.placeAt(latlng);
+    click.isPlaced = true;
+  };
+  pendingClick = click;
+}
+
+/** After a slow double click the pin has moved already, so that move is undone. */
+function onMapDoubleClick() {
+  if (!pendingClick || performance.now() - pendingClick.at > 4 * CLICK_DELAY) return;
+  clearTimeout(pendingClick.timer);
+  if (pendingClick.isPlaced) pin.undo();
+  pendingClick = null;
+}
+
+/** Text that is pasted outside a field counts only if it is a position and there is no pin yet. */
+async function onPaste({ clipboardData, target }) {
+  if (isTyping(target) || $("dialog[open]")) return;
+  const position = clipboardData.getData("text").trim();
+  const canBePosition = /\d/.test(position) && position.length < 1000;
+  const spot = canBePosition && !pin.isPlaced && (await getJson(`${addresses.spot}?${new URLSearchParams({ position })}`).catch(() => null));
+  if (spot && !pin.isPlaced) pin.move(position, "person");
+  else showToast("Nothing was pasted. To paste a position, press P or click its field first.");
+}
+
+async function submit(event) {
   event.preventDefault();
-  if (fields.position.value && !fields.precision.value) fields.precision.focus();
-  decide(record.action, new FormData(record));
+  if (fields.taken.validity.badInput) return showError(new Error("The time is incomplete: correct it under Time and link."));
+  pendingClick?.place();
+  const spot = await pin.settle();
+  if (spot && !fields.precision.value) fields.precision.focus();
+  if (!spot?.outside || !fields.precision.value) return decide(form.action, new FormData(), "always");
+  $("#far p").textContent = `${positionText(spot)}: ${spot.outside}.`;
+  Object.assign($("#swap"), { hidden: !spot.swapped, onclick: () => pin.move(positionText(spot.swapped), "person") });
+  if (!$("#far").open) openDialog($("#far"));
 }
 
 function onKey(event) {
-  const { key, target } = event;
+  const { key, target } = event, hasModifier = event.ctrlKey || event.metaKey;
   if (key === "Escape") toggleDrawing(false);
+  if (key === "Enter" && target.matches("#record dialog input")) {
+    event.preventDefault(); // here Enter ends the dialog, and does not submit the record behind it
+    return target.closest("dialog").close();
+  }
   if ($("dialog[open]")) return;
-  if (key === "Enter" && !event.repeat && (event.ctrlKey || event.metaKey || target.matches("#record select"))) return submit(event);
+  if (key === "Enter" && !event.repeat && (hasModifier || target.matches("#record select"))) return submit(event);
   if (key === "Enter" && target === fields.position) {
     event.preventDefault(); // the pin is to be seen before it is submitted
     target.blur();
-  } else if (event.shiftKey && key in ARROWS && !isTyping(target) && map.hasLayer(pin)) {
+  } else if (isTyping(target)) {
+    return;
+  } else if (hasModifier && key.toLowerCase() === "z") {
+    event.preventDefault();
+    pendingClick?.place();
+    pin.undo();
+  } else if (event.shiftKey && key in ARROWS && map.hasLayer(pin.marker)) {
     event.preventDefault();
     event.stopPropagation();
-    placeAt(map.unproject(map.project(pin.getLatLng()).add(L.point(ARROWS[key]).multiplyBy(NUDGE))));
+    pin.placeAt(map.unproject(map.project(pin.marker.getLatLng()).add(L.point(ARROWS[key]).multiplyBy(NUDGE))));
   }
 }
 
-if (editing) {
-  // A candidate is right to within about 50 m, which is a street and not an exact spot.
-  $("#accept").onclick = () => place(text(chosen), "Street");
-  $("#pin-here").onclick = () => placeAt(map.getCenter());
-  if (given.camera) $("#camera").onclick = () => place(text(given.camera));
+if (isEditing) {
+  $("#accept").onclick = () => pin.accept(chosen);
+  $("#pin-here").onclick = () => pin.placeAt(map.getCenter());
+  if (given.camera) $("#camera").onclick = useCamera;
   if ($("#draw")) {
     $("#draw").onclick = () => toggleDrawing(!cancelDrawing);
     $("#search-view").onclick = () => searchIn(map.getBounds());
   }
-  map.on("click", ({ latlng }) => $("#map").classList.contains("drawing") || placeAt(latlng));
-  pin.on("dragend", () => placeAt(pin.getLatLng()));
-  fields.position.onchange = () => place();
-  fields.precision.onchange = () => (precisionIsOurs = false);
-  record.onsubmit = submit;
+  map.on("click", onMapClick);
+  $("#map").addEventListener("dblclick", onMapDoubleClick, { capture: true }); // the pin may lie in the way
+  // Whatever the volunteer does next comes after the click, so the click must not wait any longer.
+  document.addEventListener("keydown", () => pendingClick?.place(), { capture: true });
+  document.addEventListener("pointerdown", ({ target }) => target.closest("#map") || pendingClick?.place(), { capture: true });
+  form.onsubmit = submit;
   document.addEventListener("keydown", onKey, { capture: true });
-  document.addEventListener("paste", ({ clipboardData, target }) => isTyping(target) || $("dialog[open]") || place(clipboardData.getData("text").trim()));
+  document.addEventListener("paste", onPaste);
 }
 
-if ($("#redact")) {
-  // Both forms say whether the image is graphic, and neither may undo the other.
-  fields.graphic.onchange = () => ($("#redact form").elements.graphic.defaultChecked = fields.graphic.checked);
-  editBlurs(given.blurs, async (form, regions) => {
-    const body = new FormData(form);
-    body.set("blurs", JSON.stringify(regions));
-    const saved = await decide(form.action, body);
-    if (!saved) return false;
-    fields.graphic.checked = form.elements.graphic.checked;
-    const fresh = `${$("img", form).dataset.src.split("?")[0]}?${saved.version}`;
-    $$("img[data-src]").forEach((image) => (image.dataset.src = fresh));
-    $$("#photo img[src]").forEach((image) => (image.src = fresh));
-    $("#withheld").hidden = !form.elements.withheld.checked;
-    return true;
-  });
-}
-
-const listTags = () => ($("#tags").textContent = $$("[name=tags]:checked").map((tag) => tag.value).join("; ") || "None");
-$("#tagging").onchange = listTags;
+$("#newer button").onclick = () => {
+  switchSearch();
+  showSearchNotes();
+};
 $("#marks").onclick = () => ($("#marks").ariaPressed = $("#marks").ariaPressed !== "true");
 $$(".turn button").forEach((button) => (button.onclick = () => street.turn(+button.value)));
 $$(".zoom").forEach((zoom) => (zoom.onclick = () => zoom.classList.toggle("closer")));
-listTags();
-showSearch(given.search);
-if (fields.position.value) readPosition($("#where").dataset.origin);
+document.addEventListener("visibilitychange", poll);
+showLatestSearch();
+showSearchNotes();
+pin.read(pin.isPlaced);
+pollTimer = setTimeout(poll, status.searching ? POLL.searching : POLL.idle);
