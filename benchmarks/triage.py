@@ -29,7 +29,7 @@ import crossfix
 from crossfix.arrays import unit
 from crossfix.encoders import siglip
 from crossfix.images.read import read_image
-from crossfix.triage import Triage, assess
+from crossfix.triage import Triage, assess, prompts
 from crossfix.triage.assess import RELEVANT, suggest
 from crossfix.triage.fingerprint import (
     Fingerprint,
@@ -63,16 +63,7 @@ DAMAGE = {
         "a photo of burned ruins after a fire",
         "a photo of a house reduced to rubble",
     ],
-    None: [
-        "a photo of a wildfire",
-        "a photo of smoke rising from a large fire",
-        "a photo of the glow of a distant fire at night",
-        "a photo of a river that has burst its banks",
-        "a photo of flooded fields",
-        "a photo of people wading through flood water",
-        "a photo of a boat rescue in a flood",
-        "a photo of a tornado",
-    ],
+    None: [*prompts.LIFELINES[None], "a photo of a boat rescue in a flood"],
 }
 
 
@@ -107,7 +98,7 @@ def labels(half="report"):
 
 def damage(half="report"):
     """Captions for each level of damage, against always giving the commonest label."""
-    truth, triage = social(half).dropna(), Triage()
+    truth, triage = social(half).dropna().query("label != 'not_disaster'"), Triage()
     levels = pd.Series({text: str(level) for level, texts in DAMAGE.items() for text in texts})
     captions = siglip.caption_vectors(triage.checkpoint.folder(), list(levels.index))
     said = []

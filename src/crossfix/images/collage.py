@@ -88,10 +88,7 @@ def _gutter(lines: _Lines, margin: int) -> tuple[int, int] | None:
     is_flat = (np.abs(grey - colours[:, None]) <= _NOISE).mean(axis=1) >= 0.97
     runs = np.flatnonzero(np.diff(is_flat, prepend=False, append=False)).reshape(-1, 2)
     for start, stop in runs.tolist():
-        # A kerb or a pole can be as straight, but is neither white, black nor perfectly even.
-        middle = (start + stop) // 2
-        is_drawn = np.ptp(grey[middle]) <= _NOISE / 2 or not 30 < colours[middle] < 200
-        if is_drawn and start >= margin and stop <= len(grey) - margin:
+        if start >= margin and stop <= len(grey) - margin:
             before = np.abs(lines[:, start - 2] - lines[:, start]).max(axis=0)
             after = np.abs(lines[:, stop + 1] - lines[:, stop - 1]).max(axis=0)
             if min((before > 2 * _NOISE).mean(), (after > 2 * _NOISE).mean()) >= _GUTTER_EDGE:
