@@ -45,7 +45,7 @@ _LITTER = {
     "system volume information",
 }  # fmt: skip
 
-pi_heif.register_heif_opener()
+pi_heif.register_heif_opener()  # type: ignore[attr-defined]
 if Image.MAX_IMAGE_PIXELS is not None:  # Pillow's own limit is below a 200 megapixel phone photo
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 

@@ -25,7 +25,7 @@ from crossfix.geo.sphere import Floats
 
 _SELF_CONTAINED = [
     "GTiff", "JP2OpenJPEG", "JP2KAK", "JP2ECW", "JP2MrSID", "ECW", "MrSID", "JPEG", "PNG", "WEBP",
-    "GIF", "BMP", "PNM", "HFA", "NITF", "GPKG", "MBTiles", "netCDF", "BSB", "RMF",
+    "GIF", "BMP", "PNM", "HFA", "NITF", "GPKG", "MBTiles", "BSB", "RMF",
 ]  # fmt: skip
 _WITH_HEADER = ["ENVI", "EHdr"]  # raw pixels, which a .hdr file beside them describes
 # GDAL picks the driver of a mosaic's parts itself, and mistakes these formats for no other.
