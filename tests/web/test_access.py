@@ -171,7 +171,9 @@ def test_switching_a_person_off_ends_their_access_for_good(app):
     link = link_in(admin.post(f"/people/{app.ana.pk}/link/"))
     assert app.client().get(link).status_code == 200
     target, on = f"/people/{app.ana.pk}/access/", {"role": Role.VOLUNTEER, "is_active": "on"}
+    photo = app.held()
     admin.post(target, {"role": Role.VOLUNTEER, "version": 1})
+    assert app.act("ben", "take", photo).status_code == 302
     assert admin.post(target, on | {"version": 1}).status_code == 409
     assert admin.post(target, on | {"version": 2}).status_code == 302
     assert is_refused(session.get("/account/")) and not works(app, token)

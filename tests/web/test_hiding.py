@@ -111,10 +111,13 @@ def test_after_a_purge_nothing_can_be_undone_and_a_copy_waits(app):
 
 def test_a_purge_during_other_work_leaves_only_what_is_published(app, at_once, settings):
     kept, withheld = app.approved(), app.approved()
+    for photo in kept, withheld:
+        redaction.redact(photo, app.ada, blurs=HALF)
     lifecycle.close(app.activation, app.ada)
     purge = partial(app.client("ada").post, app.url("purge/"), {"confirm": "purge"})
     again = partial(app.client("abe").post, app.url("purge/"), {"confirm": "purge"})
-    answers = at_once(purge, again, partial(app.act, "abe", "redact", withheld, withheld="on"))
+    hide = partial(app.act, "abe", "redact", withheld, withheld="on", blurs=json.dumps(HALF))
+    answers = at_once(purge, again, hide)
     assert [answer.status_code for answer in answers] == [302, 302, 200]
     left = set((settings.CROSSFIX.folder / "photos").glob("*/*/*"))
     assert left == {pictures.path(kept, size) for size in pictures.SIDES}

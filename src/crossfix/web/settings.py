@@ -118,7 +118,7 @@ def database(options: Options) -> dict[str, Any]:
             "NAME": options.folder / "crossfix.sqlite",
             "CONN_MAX_AGE": None,
             "OPTIONS": {
-                # Writers wait their turn, and a commit is on the disk before it is acknowledged.
+                # Writers wait for each other, and a commit reaches the disk before it returns.
                 "transaction_mode": "IMMEDIATE",
                 "timeout": 60,
                 "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",

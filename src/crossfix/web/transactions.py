@@ -1,4 +1,4 @@
-"""Writes take turns, and a request that arrives twice is carried out once."""
+"""Writes happen one at a time, and a request that arrives twice is carried out once."""
 
 import hashlib
 import json

@@ -89,6 +89,8 @@ def set_access(actor: User, user: User, *, version: int, role: int, is_active: b
     elif user.role == Role.VIEWER and role > Role.VIEWER and user.tokens.all().delete()[0]:
         # A viewer's token may stand in a feed's address, and so in other people's logs.
         outcome += " Their tokens are revoked, because they were made for a viewer."
+    if not is_active or role < Role.VOLUNTEER:
+        user.held.update(holder=None, held_until=None)
     user.role, user.is_active, user.version = role, is_active, version + 1
     user.save(update_fields=["role", "is_active", "version"])
     record(actor, user, f"made {Role(role).label.lower()}" if is_active else "switched off")

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from crossfix import Area, CrossfixError, Gallery, GalleryError, ImageryType, Position
+from crossfix import RIGHT_WITHIN, Area, CrossfixError, Gallery, GalleryError, ImageryType, Position
 from crossfix.web.models import Activation, Outage
 
 IMAGERY_TYPES: tuple[ImageryType, ...] = "street", "aerial"
@@ -63,6 +63,7 @@ def doubt_about(activation: Activation, position: Position) -> str:
         gallery = open_gallery(activation.gallery)
     except CrossfixError:
         return ""
-    if any(gallery.nearest(position, imagery, _FAR_FROM_GALLERY) for imagery in IMAGERY_TYPES):
-        return ""
+    for within in RIGHT_WITHIN, _FAR_FROM_GALLERY:  # the narrow search is much the quicker
+        if any(gallery.nearest(position, imagery, within) for imagery in IMAGERY_TYPES):
+            return ""
     return f"Over {_FAR_FROM_GALLERY // 1000} km from any of the gallery’s imagery"

@@ -87,7 +87,6 @@ def purge_photo(photo: Photo) -> None:
     """In a purged activation, delete what has just been hidden, once the change is committed."""
     if photo.activation.purged:
         _mark_erased(photo.activation, Photo.objects.filter(pk=photo.pk))
-        photo.refresh_from_db()
         transaction.on_commit(lambda: pictures.purge(photo))
         transaction.on_commit(_rewrite_database)
 

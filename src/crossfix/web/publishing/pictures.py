@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 from collections.abc import Sequence
 from math import ceil, floor
 from pathlib import Path
@@ -17,6 +18,7 @@ SIDES = {"large": 2048, "small": 320}  # pixels
 ORIGINAL = "original"
 
 _BLUR_CELLS = 3  # what is left of a blurred region, along its shorter side
+_purging = threading.Lock()  # two purges at once would delete each other's unfinished files
 
 
 def path(photo: Photo, size: str) -> Path:
@@ -54,22 +56,29 @@ def shown(photo: Photo, size: str) -> bytes:
 
 def purge(photo: Photo) -> None:
     """Leave only the copies that are published, with their blurs made permanent."""
+    with _purging:
+        photo.refresh_from_db()
+        _purge(photo)
+
+
+def purge_all(activation: Activation) -> None:
+    """Purge every photo, and delete what interrupted uploads have left behind."""
+    kept = set()
+    with _purging:
+        for photo in activation.photos.defer("fingerprint").iterator():
+            _purge(photo)
+            kept |= {path(photo, size) for size in SIDES}
+        for file in set(_folder(activation).glob("*/*")) - kept:
+            file.unlink(missing_ok=True)
+
+
+def _purge(photo: Photo) -> None:
     path(photo, ORIGINAL).unlink(missing_ok=True)
     for size in reversed(SIDES):  # the small one is made from the large
         if photo.erased:
             path(photo, size).unlink(missing_ok=True)
         elif photo.blurs:
             _write(path(photo, size), shown(photo, size))
-
-
-def purge_all(activation: Activation) -> None:
-    """Purge every photo, and delete what interrupted uploads have left behind."""
-    kept = set()
-    for photo in activation.photos.defer("fingerprint").iterator():
-        purge(photo)
-        kept |= {path(photo, size) for size in SIDES}
-    for file in set(_folder(activation).glob("*/*")) - kept:
-        file.unlink(missing_ok=True)
 
 
 def _folder(activation: Activation) -> Path:

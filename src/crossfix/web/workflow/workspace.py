@@ -131,7 +131,7 @@ def _search_status(photo: Photo) -> dict[str, Any]:
     # The jobs are read first. Otherwise one could finish in between, and its answer be missed.
     due = photo.jobs.filter(not_before=None) if not photo.activation.closed else []
     jobs = {job.kind: job for job in due}
-    search, latest = photo.current_search(), photo.searches.order_by("pk").last()
+    search, latest = photo.current_search(), photo.searches.only("problem").order_by("pk").last()
     is_searching = Job.Kind.SEARCH_AREA in jobs or Job.Kind.TRIAGE in jobs
     second_look = jobs.get(Job.Kind.SECOND_LOOK) if settings.CROSSFIX.second_look else None
     if latest is None:

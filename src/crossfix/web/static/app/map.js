@@ -67,10 +67,10 @@ function addCoverage(map, address, shapes) {
   let layer, latest = 0;
   map.createPane("coverage");
   const draw = async () => {
-    const turn = ++latest, isLost = map.getZoom() === 2 && !layer;
+    const request = ++latest, isLost = map.getZoom() === 2 && !layer;
     // If the gallery is missing, the page says so once. The map need not repeat it at every move.
     const cells = await getJson(`${address}?box=${map.getBounds().toBBoxString()}`).catch(() => null);
-    if (turn !== latest || !cells) return;
+    if (request !== latest || !cells) return;
     layer?.remove();
     layer = shapes(cells, { pane: "coverage", style: ({ properties }) => ({ className: properties.street ? "coverage" : "coverage from-above" }) });
     layer.bindTooltip(({ feature }) => describe(feature.properties), { sticky: true }).addTo(map);

@@ -9,9 +9,9 @@ const cards = element("div"), popup = L.popup({ minWidth: 260, maxHeight: 280 })
 let refreshes = 0, drawn = "", listed = null, listedHtml = "";
 
 async function refreshClusters() {
-  const turn = ++refreshes, box = map.getBounds().toBBoxString();
+  const request = ++refreshes, box = map.getBounds().toBBoxString();
   const answer = await getJson($("#map").dataset.clusters + query({ box })).catch(showError);
-  if (turn !== refreshes || !answer || drawn === JSON.stringify(answer)) return;
+  if (request !== refreshes || !answer || drawn === JSON.stringify(answer)) return;
   drawn = JSON.stringify(answer);
   layer.clearLayers();
   for (const cluster of answer.clusters) {

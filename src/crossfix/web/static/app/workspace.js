@@ -27,6 +27,7 @@ let status = given.status; // the server's latest word on the photo
 let search = status; // the search whose candidates are on the page
 let chosen = null; // the candidate beside the photo
 let feedback = ""; // what became of the volunteer's own search
+let shownEvidence = "";
 let pollTimer, polls = 0, cancelDrawing, pendingClick;
 
 // Candidates
@@ -78,8 +79,8 @@ function drawCandidates() {
 function showOpinion() {
   const isCurrent = status.id === search.id, findings = $("#findings");
   const evidence = (isCurrent ? status : search).evidence[chosen?.rank - 1] ?? "";
-  if (findings.shown !== evidence) {
-    findings.innerHTML = findings.shown = evidence; // the server's template has escaped the judge's words
+  if (shownEvidence !== evidence) {
+    findings.innerHTML = shownEvidence = evidence; // the server's template has escaped the judge's words
     $$("details", findings).forEach((grid) => (grid.open = true));
   }
   const opinion = $(":is(h3, b)", findings)?.textContent ?? (isCurrent && status.judging ? "The judge is still looking" : "");
@@ -117,7 +118,6 @@ function showSearchNotes() {
   const note = $("#search-note");
   setText(note, status.searching ? "Searching…" : outcome);
   note.classList.toggle("busy", status.searching);
-  note.classList.toggle("feedback", Boolean(note.hasSearched));
 
   const isWaiting = status.secondLook && status.id === search.id;
   const secondLook = isWaiting ? `A second look is on its way. ${status.secondLook.progress}` : search.thorough ? "These candidates come from a second look." : "";
@@ -165,10 +165,10 @@ function showImage(image) {
 
 /** Asks for the photo's status, again and again. A request that fails is simply repeated. */
 async function poll() {
-  const turn = ++polls;
+  const request = ++polls;
   clearTimeout(pollTimer);
   const latest = document.hidden ? null : await getJson(addresses.status).catch((error) => error);
-  if (turn !== polls) return;
+  if (request !== polls) return;
   const hasFailed = latest instanceof Error;
   if (hasFailed) {
     $("#connection span").textContent = latest.status ? latest.message : `${latest.message} Trying again…`;
@@ -190,7 +190,7 @@ async function searchIn(bounds) {
   toggleDrawing(false);
   const body = new FormData();
   body.set("area", bounds.toBBoxString());
-  $("#search-note").hasSearched = true;
+  $("#search-note").classList.add("feedback");
   if (await decide($("#draw").value, body)) {
     status = { ...status, searching: true };
     showSearchNotes();
