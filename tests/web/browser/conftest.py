@@ -71,6 +71,11 @@ class Tab:
         with self.expect_navigation():
             self.keys(*keys)
 
+    def sign_in(self, name, password):
+        self.fill("[name=username]", name)
+        self.fill("[name=password]", password)
+        self.go("Enter")
+
     def back(self):
         """Go Back, without waiting for a load, which a page from the browser's memory lacks."""
         self.evaluate("history.back()")

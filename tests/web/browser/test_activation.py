@@ -31,9 +31,7 @@ def test_an_activation_from_start_to_finish(
     # 1. Activation
     admin = visit(address="/login/")
     admin.look("login")
-    admin.fill("[name=username]", "ada")
-    admin.fill("[name=password]", app.password)
-    admin.go("Enter")
+    admin.sign_in("ada", app.password)
     admin.get_by_text("New activation").click()
     admin.get_by_label("Incident").fill("Synthetic Storm")
     admin.locator("[name=area]").fill("27, -85 within 400m")

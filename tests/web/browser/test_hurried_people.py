@@ -270,9 +270,7 @@ def test_a_draft_survives_a_reload_a_blur_an_ended_session_and_a_colleague(app, 
     )
     ana.locator("#connection a").click()
     ana.expect_refusal(401)
-    ana.fill("[name=username]", "ana")
-    ana.fill("[name=password]", app.password)
-    ana.go("Enter")
+    ana.sign_in("ana", app.password)
     expect(ana.field("caption")).to_have_value("Water at the bridge")
 
     redaction.redact(photo, app.ada, blurs=WHOLE)
@@ -335,12 +333,14 @@ def test_an_admin_keeps_corrections_and_starts_from_the_volunteers_reason(app, v
 def test_forms_keep_their_fields_and_act_once(app, visit, tmp_path):
     area = Area.parse("26.45, -81.95 within 5km")
     (outline := tmp_path / "county.geojson").write_text(json.dumps(area.geojson))
-    admin = visit("ada", "/activations/new/")
+    admin = visit("ada", "/activations/new/", phone=True)
+    visit("ada", "/login/").sign_in("ada", app.password)  # which outdates the first tab's form
     admin.get_by_label("Incident").fill("Second Storm")
     admin.fill("[name=gallery]", "nowhere")
     admin.set_input_files("[name=area_file]", outline)
     admin.get_by_role("button", name="Activate").click()
     expect(admin.get_by_label("Use county.geojson")).to_be_checked()
+    expect(admin.get_by_role("alert")).to_be_in_viewport()
     admin.look("activate-refused")
     admin.fill("[name=gallery]", "")
     admin.get_by_role("button", name="Activate").dblclick(delay=20)

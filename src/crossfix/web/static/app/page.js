@@ -28,11 +28,17 @@ export function setText(node, text) {
   node.hidden = !text;
 }
 
+/** Signing in again in another tab changes this cookie, and outdates the token in the page's forms. */
+function renewCsrfToken(body) {
+  const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];
+  if (token) body.set("csrfmiddlewaretoken", token);
+}
+
+addEventListener("formdata", ({ formData }) => formData.has("csrfmiddlewaretoken") && renewCsrfToken(formData));
+
 /** Returns the body of the server's answer. A refusal is thrown, with its sentence and `status`. */
 async function request(address, body, timeout) {
-  // Signing in again in another tab changes this cookie, and outdates the page's own token.
-  const token = document.cookie.match(/(?:^|; )csrftoken=(\w+)/)?.[1];
-  if (token) body?.set("csrfmiddlewaretoken", token);
+  if (body) renewCsrfToken(body);
   const signal = timeout ? AbortSignal.timeout(timeout) : undefined;
   let response, text;
   try {
@@ -69,6 +75,7 @@ export const clearErrors = () => $$(".problem").forEach((note) => note.remove())
 const fadeOut = (toast) => setTimeout(() => toast.remove(), $("a", toast) ? 8000 : 5000);
 export const showToast = (text) => fadeOut($("#toasts").appendChild(element("p", { className: "toast" }, text)));
 $$(".toast").forEach(fadeOut);
+$("main .error[role=alert]")?.scrollIntoView({ block: "center" }); // a refused field can be a screen down
 
 // Shortcuts
 

@@ -27,7 +27,7 @@ function add(files) {
 function mark(row, word, tone = "", reason = "") {
   Object.assign($(".badge", row), { textContent: word, className: `badge ${tone}` });
   $(".muted", row).textContent = reason;
-  $("button", row).hidden = !["Ready", "Refused", "Not sent"].includes(word);
+  $("button", row).hidden = !["Ready", "Refused", "Not sent", "No answer"].includes(word);
   return row;
 }
 
@@ -63,7 +63,7 @@ async function sendFile(row, details) {
   } catch (error) {
     // A file that is refused stays so. After any other failure, Upload tries it again.
     if (error.status === 415) refuse(row, error.message);
-    else raise(mark(row, "Not sent", "bad", error.message));
+    else raise(mark(row, error.status ? "Not sent" : "No answer", "bad", error.message));
     if (error.status === 401) showError(error);
     return "failed";
   }
