@@ -1,8 +1,10 @@
 import os
+import runpy
 import sys
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -145,3 +147,20 @@ def tiny_siglip(tmp_path_factory):
     )
     AutoModel.from_config(config).save_pretrained(folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def map_town():
+    """The module that writes a synthetic OpenStreetMap extract, and knows where its places are."""
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parent / "osm" / "map_town.py")))
+
+
+@pytest.fixture(scope="session")
+def gazetteer(map_town, tmp_path_factory):
+    """The map of two synthetic towns that share some street names."""
+    from crossfix.osm.build import build_map
+    from crossfix.osm.gazetteer import Gazetteer
+
+    folder = tmp_path_factory.mktemp("map")
+    build_map([map_town.write(folder / "towns.osm")], folder / "map.sqlite")
+    return Gazetteer(folder / "map.sqlite")

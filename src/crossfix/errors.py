@@ -25,6 +25,10 @@ class ImageError(CrossfixError):
     """A picture cannot be read."""
 
 
+class MapError(CrossfixError):
+    """A map cannot be read, or does not hold the name that was asked for."""
+
+
 class ModelError(CrossfixError):
     """A model cannot be found or used."""
 

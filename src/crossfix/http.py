@@ -105,10 +105,11 @@ class Client:
         params: Mapping[str, str | int] | None = None,
         *,
         json: Any = None,
+        data: Mapping[str, str] | None = None,
         headers: Mapping[str, str] | None = None,
         check: Check | None = None,
     ) -> httpx.Response:
-        """Send a GET request, or a POST request if there is `json`.
+        """Send a GET request, or a POST request if there is `json` or the form `data`.
 
         `check` sees each reply first, and may raise `Busy` to have it tried again.
 
@@ -123,7 +124,9 @@ class Client:
             self._throttle()
             context = _in_request.set(True)
             try:
-                return self._attempt(url, check, params=params, json=json, headers=headers)
+                return self._attempt(
+                    url, check, params=params, json=json, data=data, headers=headers
+                )
             except ServiceError as error:
                 if self._token:  # a server may quote it back
                     error.args = (str(error).replace(self._token, "…"),)
@@ -140,7 +143,8 @@ class Client:
         sleep(wait)
 
     def _attempt(self, url: str, check: Check | None, **parts: Any) -> httpx.Response:
-        method, body = "GET" if parts["json"] is None else "POST", bytearray()
+        method = "GET" if parts["json"] is None and parts["data"] is None else "POST"
+        body = bytearray()
         name = self._name or shown(url)
         try:
             with self._http.stream(method, address(url), **parts) as streamed:

@@ -1,0 +1,120 @@
+"""Locating by words: accuracy, calibration and speed on real posts.
+
+python benchmarks/words.py FOLDER_FOR_MAPS [--tuning]
+"""
+
+import argparse
+import json
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from rapidfuzz import fuzz, process, utils
+
+from crossfix.clues.search import search_for
+from crossfix.geo import distance
+from crossfix.osm.build import build_map
+from crossfix.osm.gazetteer import Gazetteer
+
+DATA = Path(__file__).parents[2] / "shared" / "data" / "words"
+SQUARES = {"washington": 0.008, "manhattan": 0.004}  # degrees
+
+
+def open_maps(folder):
+    for town in SQUARES:
+        if not (folder / f"{town}.sqlite").exists():
+            build_map([DATA / town / "map.osm.pbf"], folder / f"{town}.sqlite")
+    return {town: Gazetteer(folder / f"{town}.sqlite") for town in SQUARES}
+
+
+def posts():
+    """Read all posts. Those on the black squares of a chessboard tune, and the others report.
+
+    Harvey's posts have no position, are read against Washington's map, and are split by parity.
+    """
+    tables = []
+    for town, side in SQUARES.items():
+        table = pd.read_csv(DATA / town / "posts.csv")
+        tuning = (table.lat // side + table.lon // side) % 2 == 0
+        tables.append(table.assign(set=town, map=town, tuning=tuning))
+    lines = (DATA / "harvey.jsonl").read_text(encoding="utf-8").splitlines()
+    harvey = pd.DataFrame({"caption": [json.loads(line)["text"] for line in lines]})
+    tables.append(harvey.assign(set="harvey", map="washington", tuning=harvey.index % 2 == 0))
+    return pd.concat(tables, ignore_index=True)
+
+
+def locate(table, maps):
+    rows = []
+    for post in table.itertuples():
+        spots = search_for(maps[post.map], [post.caption]).spots(1)
+        row = {"error": np.inf, "confidence": 0.0, "radius": np.nan, "quotes": ""}
+        for spot in spots:
+            error = float(distance(post.lat, post.lon, spot.position.lat, spot.position.lon))
+            row = {"error": error, "confidence": spot.confidence, "radius": spot.radius}
+            row["quotes"] = " | ".join(spot.quotes)
+        rows.append(row)
+    return table.join(pd.DataFrame(rows, table.index))
+
+
+def share(label, hits):
+    print(f"{label}: {hits.mean():.1%} of {len(hits)}")
+
+
+def report(located):
+    washington, manhattan, harvey = (located[located.set == name] for name in [*SQUARES, "harvey"])
+    share("Washington, names a street, 100 m", washington.query("names_street == 1").error <= 100)
+    share("Washington, all, 100 m", washington.error <= 100)
+    share("Manhattan, all, 100 m", manhattan.error <= 100)
+    answered = pd.concat([washington, manhattan]).dropna(subset="radius")
+    for town, rows in answered.groupby("set"):
+        share(
+            f"{town}: within radius (median {rows.radius.median():.0f} m)",
+            rows.error <= rows.radius,
+        )
+    doubtful = answered.query("confidence >= 0.2")
+    share("Within radius, of those for review", doubtful.error <= doubtful.radius)
+    share("Harvey, confidence of 50% or more", harvey.confidence >= 0.5)
+    share("Harvey, confidence of 20% or more", harvey.confidence >= 0.2)
+    bands = answered.assign(m50=answered.error <= 50, m100=answered.error <= 100).groupby(
+        pd.cut(answered.confidence, [0, 0.1, 0.2, 0.35, 0.5, 0.7, 1])
+    )
+    print(bands[["confidence", "m50", "m100"]].mean().assign(n=bands.size()).round(2))
+
+
+def milliseconds(job, captions):
+    start = time.process_time()
+    for caption in captions:
+        job(caption)
+    return 1000 * (time.process_time() - start) / len(captions)
+
+
+def speed(path, captions):
+    """Time a freshly opened map against one fuzzy scan of its names for each caption."""
+    gazetteer = Gazetteer(path)
+    names = [utils.default_process(name) for (name,) in gazetteer._rows("SELECT name FROM names")]
+    ours = milliseconds(lambda caption: search_for(gazetteer, [caption]).spots(1), captions)
+    print(f"A caption takes {ours:.2f} ms")
+    for scorer in fuzz.partial_ratio, fuzz.WRatio:
+        scan = milliseconds(
+            lambda caption, scorer=scorer: process.extract(
+                utils.default_process(caption), names, scorer=scorer
+            ),
+            captions[:100],
+        )
+        print(
+            f"{scorer.__name__} on {len(names)} names: {scan:.1f} ms, {scan / ours:.0f} times that"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--tuning", action="store_true", help="report on the tuning half")
+    arguments = parser.parse_args()
+    table = posts()
+    table = table[table.tuning == arguments.tuning]
+    located = locate(table, open_maps(arguments.folder))
+    located.to_csv(arguments.folder / "located.csv", index=False)
+    report(located)
+    speed(arguments.folder / "washington.sqlite", table[table.set == "washington"].caption.tolist())

@@ -1,0 +1,1 @@
+"""A gallery's map: reading and downloading it, looking names up in it, and drawing it."""
