@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from crossfix.errors import FingerprintError as FingerprintError
     from crossfix.errors import GalleryError as GalleryError
     from crossfix.errors import ImageError as ImageError
+    from crossfix.errors import MapError as MapError
     from crossfix.errors import ModelError as ModelError
     from crossfix.errors import OutputError as OutputError
     from crossfix.errors import PositionError as PositionError
@@ -88,6 +89,7 @@ _NAMES_BY_MODULE = {
         "FingerprintError",
         "GalleryError",
         "ImageError",
+        "MapError",
         "ModelError",
         "OutputError",
         "PositionError",

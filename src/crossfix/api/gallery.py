@@ -1,7 +1,7 @@
 """Build, open, correct and search a gallery."""
 
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +20,7 @@ from crossfix.errors import GalleryError
 from crossfix.gallery.coverage import MOST_CELLS, Coverage
 from crossfix.gallery.imagery import is_whole_circle, open_copy
 from crossfix.gallery.info import GalleryInfo, describe
+from crossfix.gallery.maps import DOWNLOAD, MAP_FILE, add_map, open_map, read_area
 from crossfix.gallery.store import ImageryType, Reference, Store
 from crossfix.geo import Position, nearby, parse_distance, to_xyz
 from crossfix.locate.pipeline import Locator
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     from crossfix.evaluation.scoring import Evaluation
     from crossfix.gallery.plan import Plan
     from crossfix.geo.area import Area
+    from crossfix.osm.gazetteer import Gazetteer
     from crossfix.reasoning.judge import Judge
 
 
@@ -43,12 +45,13 @@ class Gallery:
 
     def __init__(self, store: Store, runtime: Runtime) -> None:
         settings = store.settings()
-        if not settings.get("built"):
+        self.has_imagery = bool(settings.get("built"))
+        if not self.has_imagery and not (store.folder / MAP_FILE).exists():
             raise GalleryError(f"{store.folder} is unfinished: run its build again to resume it.")
-        if settings["building"]:
+        if settings.get("building"):
             log.warning("A build of %s is unfinished: using it as it was before.", store.folder)
         self.store, self.runtime = store, runtime
-        self.model = Model.load(settings["model"], store.folder)
+        self._model = Model.load(settings["model"], store.folder) if self.has_imagery else None
         self._edition = settings.get("edition")
 
     @classmethod
@@ -69,6 +72,7 @@ class Gallery:
         cls,
         path: str | Path,
         *,
+        map: str | Path | Sequence[str | Path] | None = None,
         model: str | Path | None = None,
         recipe: RecipeName | str | None = None,
         runtime: Runtime | str = Runtime.AUTO,
@@ -79,6 +83,8 @@ class Gallery:
 
         Args:
             path: The gallery's folder, or a new one.
+            map: OpenStreetMap extracts or vector files of streets and addresses, or "osm" to
+                download the area. They replace any earlier map. A map needs no imagery.
             model: A backbone by hub name or folder, or the folder of a trained model.
             recipe: "default" or "paper". A gallery keeps the model and recipe of its first build.
             runtime: Where the model runs.
@@ -91,12 +97,37 @@ class Gallery:
 
         Raises:
             GalleryError: There is too little imagery, or another process is building it.
+            MapError: The map cannot be read.
             ServiceError: An imagery service cannot be reached, or refuses.
         """
+        from crossfix.gallery.build import writing
+
+        folder, area = Path(path), imagery.get("area")
+        maps = [map] if isinstance(map, str | Path) else list(map or ())
+        # A map comes first, since the area may be a name on it, unless it is to cover the imagery.
+        follows_imagery = DOWNLOAD in maps and area is None
+        if maps and not follows_imagery:
+            with writing(folder) as store:
+                add_map(store, maps, read_area(area, store) if area and DOWNLOAD in maps else None)
+        if not maps or imagery.get("street") or imagery.get("aerial"):
+            cls._add_imagery(folder, imagery, model, recipe, Runtime(runtime), ray)
+        if follows_imagery:
+            with writing(folder) as store:
+                add_map(store, maps, None)
+        return cls.open(path, runtime=runtime)
+
+    @staticmethod
+    def _add_imagery(
+        folder: Path,
+        imagery: Imagery,
+        model: str | Path | None,
+        recipe: RecipeName | str | None,
+        runtime: Runtime,
+        ray: str | None,
+    ) -> None:
         from crossfix.gallery.build import existing_store, model_of, update, writing
         from crossfix.gallery.ray_workers import ray_workers
 
-        folder, runtime = Path(path), Runtime(runtime)
         with ray_workers(ray, runtime) if ray else nullcontext(on_cores) as workers:
             plan = plan_for(imagery, existing_store(folder), folder / LISTING)
             log.info("%s", plan)
@@ -107,7 +138,6 @@ class Gallery:
                     store, indexers, {"street": plan.street, "aerial": plan.aerial}, workers=workers
                 )
         shutil.rmtree(folder / LISTING, ignore_errors=True)
-        return cls.open(path, runtime=runtime)
 
     @staticmethod
     def plan(path: str | Path, **imagery: Unpack[Imagery]) -> "Plan":
@@ -137,12 +167,14 @@ class Gallery:
         """
         from crossfix.gallery.build import update, writing
         from crossfix.gallery.removal import images_to_withdraw
-        from crossfix.geo.area import Area
 
         names = [images] if isinstance(images, str | Path) else list(images)
+        model = self.model
         with writing(self.store.folder) as store:
-            chosen = images_to_withdraw(store, names, None if area is None else Area.parse(area))
-            indexers = indexers_for(store, self.model, self.runtime)
+            chosen = images_to_withdraw(
+                store, names, None if area is None else read_area(area, store)
+            )
+            indexers = indexers_for(store, model, self.runtime)
             update(store, indexers, {}, withdraw=set(chosen), fewest=1)
         for cached in "locator", "_catalogue":
             vars(self).pop(cached, None)
@@ -157,6 +189,18 @@ class Gallery:
         """Load the index and the model now, so that the first search is as quick as the others."""
         self.locate(Image.new("RGB", (64, 48)), top=1)
 
+    @property
+    def model(self) -> Model:
+        if self._model is None:
+            raise GalleryError(
+                f"{self.store.folder} has a map but no imagery: add some with --street or --aerial."
+            )
+        return self._model
+
+    @cached_property
+    def gazetteer(self) -> "Gazetteer | None":
+        return open_map(self.store)
+
     @cached_property
     def locator(self) -> Locator:
         return Locator(self.store, self.model, self.runtime)
@@ -167,7 +211,7 @@ class Gallery:
 
     def info(self) -> GalleryInfo:
         """Summarise what the gallery holds."""
-        return describe(self.store, self.model)
+        return describe(self.store, self._model, self.gazetteer)
 
     def coverage(self, area: "Area | None" = None, *, most_cells: int = MOST_CELLS) -> Coverage:
         """Count the imagery and find its age on a grid of at most `most_cells` squares."""

@@ -38,8 +38,8 @@ def plan_for(options: Imagery, store: "Store | None", scratch: Path | None = Non
     Tiles are also cut at the street images that are in `store` already. A listing saves its
     progress in the folder `scratch`, so that it can resume.
     """
+    from crossfix.gallery.maps import read_area
     from crossfix.gallery.plan import Plan
-    from crossfix.geo.area import Area
     from crossfix.sources.choose import aerial_pictures, street_pictures
     from crossfix.sources.picture import ImageryFilter
 
@@ -47,10 +47,10 @@ def plan_for(options: Imagery, store: "Store | None", scratch: Path | None = Non
         raise TypeError(f"Unknown options: {', '.join(sorted(unknown))}")
     street, aerial, area = options.get("street"), options.get("aerial"), options.get("area")
     if not street and not aerial:
-        raise GalleryError("There is no imagery to build from: give --street, --aerial or both.")
+        raise GalleryError("There is no imagery to build from: give --street, --aerial or --map.")
     before, spacing = options.get("before"), options.get("spacing")
     filters = ImageryFilter(
-        area=None if area is None else Area.parse(area),
+        area=None if area is None else read_area(area, store),
         before=None if before is None else _day(before),
         spacing=None if spacing is None else _spacing(str(spacing)),
         ground_size=parse_distance(str(options.get("ground_size", 100))),

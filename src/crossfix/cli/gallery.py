@@ -38,6 +38,15 @@ def build(
             "or a table or folder of north-up tiles.",
         ),
     ] = None,
+    maps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map",
+            metavar="FILE_OR_osm",
+            help="An OpenStreetMap extract, a vector file of streets or addresses, or osm to "
+            "download the area. Repeat it to join files. It replaces any earlier map.",
+        ),
+    ] = None,
     area: options.AreaOption = None,
     before: Annotated[
         str | None, typer.Option(metavar="DATE", help="Only imagery from before this day.")
@@ -76,11 +85,14 @@ def build(
         "credit": credit,
         "licence": licence,
     }
+    if dry_run and maps and not (street or aerial):
+        print("There is no imagery to count. The map is indexed without --dry-run.")
+        return
     if dry_run:
         print(crossfix.Gallery.plan(gallery, **imagery))
         return
     built = crossfix.Gallery.build(
-        gallery, model=model, recipe=recipe, runtime=runtime, ray=ray, **imagery
+        gallery, map=maps, model=model, recipe=recipe, runtime=runtime, ray=ray, **imagery
     )
     _print_info(built.info())
 
@@ -117,7 +129,7 @@ def info(
     _print_info(opened.info())
     coverage = opened.coverage()
     if output:
-        return save_map(coverage, output)
+        return save_map(coverage, output, opened.gazetteer)
     for kind, layer in coverage.layers.items():
         print(f"\n{kind.capitalize()} coverage ({LEGEND})")
         print(*text_map(coverage, layer, date.today()), sep="\n")
@@ -129,5 +141,5 @@ def _print_info(held: "GalleryInfo") -> None:
     more = f" and {len(held.credits) - 5} more" if len(held.credits) > 5 else ""
     values["credits"] = "; ".join(held.credits[:5]) + more or "none given"
     print_table(
-        (name.replace("_", " "), value) for name, value in values.items() if value is not None
+        (name.replace("_", " "), value) for name, value in values.items() if value not in (None, "")
     )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from crossfix.arrays import Arrays
 from crossfix.encoders.model import Model
 from crossfix.gallery.store import Store
 from crossfix.geo import Position, distance, from_xyz, to_xyz
+
+if TYPE_CHECKING:
+    from crossfix.osm.gazetteer import Gazetteer
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,16 @@ class GalleryInfo:
     oldest: date | None
     newest: date | None
     centre: Position
-    radius_m: int  # all imagery lies within this distance of the centre
+    radius_m: int  # all imagery, or else the map, lies within this distance of the centre
     credits: list[str]
+    map: str | None = None  # what the map holds, and its credit
 
 
-def describe(store: Store, model: Model) -> GalleryInfo:
+def describe(store: Store, model: Model | None, gazetteer: "Gazetteer | None") -> GalleryInfo:
+    """Summarise a gallery. One that has only a map has no model."""
+    if model is None:
+        assert gazetteer
+        return _describe_map(store, gazetteer)
     images, [street] = store.catalogue(), store.bundles("street")
     lats, lons = images["lat"], images["lon"]
     lat, lon = from_xyz(to_xyz(lats, lons).mean(axis=0))
@@ -58,6 +67,33 @@ def describe(store: Store, model: Model) -> GalleryInfo:
         centre=Position(lat=float(lat), lon=float(lon)),
         radius_m=round(float(distance(lat, lon, lats, lons).max())),
         credits=credits,
+        map=gazetteer.summary if gazetteer else None,
+    )
+
+
+def _describe_map(store: Store, gazetteer: "Gazetteer") -> GalleryInfo:
+    from crossfix.osm.mercator import position_of
+
+    west, south, east, north = gazetteer.box
+    centre = position_of((west + east) / 2, (south + north) / 2)
+    return GalleryInfo(
+        format=store.format(),
+        recipe="",
+        model="",
+        revision="",
+        model_licence="",
+        training="",
+        street_images=0,
+        views=0,
+        bytes_per_view=0,
+        search="",
+        aerial_tiles=0,
+        oldest=None,
+        newest=None,
+        centre=centre,
+        radius_m=round(centre.distance_to(position_of(west, south))),
+        credits=[gazetteer.credit],
+        map=gazetteer.summary,
     )
 
 

@@ -56,7 +56,7 @@ def build_map(sources: Sequence[Path], path: Path, within: Box | None = None) ->
     try:
         with (
             replacing(path) as partial,
-            tempfile.TemporaryDirectory(dir=path.parent, prefix=".map-") as scratch,
+            tempfile.TemporaryDirectory(dir=path.parent, prefix=".map-scratch") as scratch,
             closing(sqlite3.connect(partial)) as database,
         ):
             writer = _Writer(database, Path(scratch))

@@ -19,7 +19,6 @@ from crossfix.osm.features import NameType
 from crossfix.osm.mercator import Points
 from crossfix.osm.names import Form
 
-FILE_NAME = "map.sqlite"
 VERSION = 1
 
 SCHEMA = """
@@ -90,6 +89,14 @@ class Gazetteer:
         self.entries = lru_cache(4096)(self._entries)
         self.corrections = lru_cache(20_000)(self._corrections)
         self.completions = lru_cache(20_000)(self._completions)
+
+    @property
+    def summary(self) -> str:
+        """What the map holds, in words."""
+        nouns = {"street": "street names", "landmark": "landmarks", "area": "areas"}
+        nouns["address"] = "addresses"
+        counts = (f"{self.counts.get(name, 0):,} {noun}" for name, noun in nouns.items())
+        return f"{', '.join(counts)} ({self.credit})"
 
     def _probe(self, key: str) -> tuple[bool, bool]:
         """Tell whether this is a key, and whether a key with more words starts with it."""

@@ -4,6 +4,7 @@ import json
 import math
 from datetime import date
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,15 +12,22 @@ from crossfix.arrays import Floats
 from crossfix.files import check_format, replacing, write_text
 from crossfix.gallery.coverage import Coverage, Layer
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+    from crossfix.osm.gazetteer import Gazetteer
+
 FORMATS = (".png", ".pdf", ".geojson")
 LEGEND = "0 to 9: the age of the newest image in years; +: older; #: undated"
 
 _COLUMNS, _LINES = 72, 20
-_UNDATED = "#9aa3ad"
+_UNDATED = "#7d8792"
+_MAP_PIXELS = 700
 
 
 def text_map(coverage: Coverage, layer: Layer, today: date) -> list[str]:
-    """North is up. A character is twice as high as wide, and never smaller than a cell."""
+    """Draw a layer in characters, north up. Each is twice as high as wide, and at least a cell."""
     cells = coverage.unbroken_cells
     west, north = cells[:, 0].min(), cells[:, 3].max()
     squeeze = _squeeze(cells)
@@ -39,50 +47,87 @@ def text_map(coverage: Coverage, layer: Layer, today: date) -> list[str]:
     return [f"┌{rule}┐", *(f"│{''.join(row)}│" for row in grid), f"└{rule}┘ {across}"]
 
 
-def save_map(coverage: Coverage, path: Path) -> None:
+def save_map(coverage: Coverage, path: Path, gazetteer: "Gazetteer | None" = None) -> None:
+    """Write the cells as GeoJSON, or draw them over the gallery's map if it has one."""
     check_format(path, FORMATS)
     if path.suffix.lower() == ".geojson":
-        return write_text(path, json.dumps(coverage.geojson()))
+        write_text(path, json.dumps(coverage.geojson()))
+        return
+    from matplotlib.figure import Figure
+
+    figure = Figure((1.5 + 6.5 * max(len(coverage.layers), 1), 6.5), layout="constrained")
+    if coverage.layers:
+        _draw_layers(figure, coverage, gazetteer)
+    elif gazetteer:
+        from crossfix.osm.mercator import degrees_of
+
+        axes = figure.subplots()
+        axes.update_datalim(degrees_of(np.reshape(gazetteer.box, (2, 2))))
+        axes.set(title="A map without imagery", ylabel="Latitude")
+        _finish_axes(axes, gazetteer)
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=130)
+
+
+def _draw_layers(figure: "Figure", coverage: Coverage, gazetteer: "Gazetteer | None") -> None:
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import Normalize
-    from matplotlib.figure import Figure
     from matplotlib.ticker import MaxNLocator
 
     cells, layers = coverage.unbroken_cells, coverage.layers
     years = {kind: _years(layer) for kind, layer in layers.items()}
-    dated = [year for some in years.values() for year in some if not np.isnan(year)]
+    dated = [year for of_layer in years.values() for year in of_layer if not np.isnan(year)]
     scale = Normalize(min(dated, default=0) - 0.5, max(dated, default=0) + 0.5)
     colours = colormaps["viridis_r"].resampled(round(np.ptp(dated or [0])) + 1)
-    figure = Figure((1.5 + 6.5 * len(layers), 6.5), layout="constrained")
     panels = figure.subplots(1, len(layers), sharex=True, sharey=True, squeeze=False)[0]
     for axes, (kind, layer) in zip(panels, layers.items(), strict=True):
-        held = layer.images > 0
+        has_images = layer.images > 0
         squares = PolyCollection(
-            list(cells[held][:, [[0, 1], [2, 1], [2, 3], [0, 3]]]),
-            array=years[kind][held],
+            list(cells[has_images][:, [[0, 1], [2, 1], [2, 3], [0, 3]]]),
+            array=years[kind][has_images],
             cmap=colours.with_extremes(bad=_UNDATED),
             norm=scale,
             edgecolors="face",
         )
         axes.add_collection(squares)
-        axes.set(title=f"{kind.capitalize()}: {layer.images.sum():,} images", xlabel="Longitude")
-        axes.set_aspect(1 / _squeeze(cells))
-        axes.xaxis.set_major_locator(MaxNLocator(5))
-        axes.xaxis.set_major_formatter(lambda lon, _: f"{(lon + 180) % 360 - 180:.7g}")
-        axes.ticklabel_format(axis="y", useOffset=False)
+        axes.update_datalim(cells.reshape(-1, 2))
+        axes.set(title=f"{kind.capitalize()}: {layer.images.sum():,} images")
+        _finish_axes(axes, gazetteer)
     panels[0].set_ylabel("Latitude")
     if dated:
         ticks = MaxNLocator(integer=True, min_n_ticks=1)
         figure.colorbar(squares, ax=panels, label="Newest image", ticks=ticks, format="%d")
     figure.supxlabel(
-        f"Cells of {coverage.cell_m:,} m. Grey: undated. White: no imagery, so a photo taken "
-        "there cannot be found.",
+        f"Cells of {coverage.cell_m:,} m, grey if undated. Where there is none, a photo cannot be "
+        "found by its look.",
         size="medium",
     )
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=130)
-    return None
+
+
+def _finish_axes(axes: "Axes", gazetteer: "Gazetteer | None") -> None:
+    """Label the axes in degrees, give both the same scale, and put the map behind the data."""
+    from matplotlib.ticker import MaxNLocator
+
+    axes.autoscale_view()
+    (west, east), (south, north) = axes.get_xlim(), axes.get_ylim()
+    if gazetteer and east <= 180:
+        from crossfix.osm import mercator
+        from crossfix.osm.draw import draw_map
+
+        left, bottom, right, top = mercator.project([south, north], [west, east]).ravel().tolist()
+        units = max(right - left, top - bottom) / _MAP_PIXELS
+        size = max(1, round((right - left) / units)), max(1, round((top - bottom) / units))
+        pixels = np.asarray(draw_map(gazetteer, (left, bottom, right, top), size, density=2))
+        # The axes are linear in latitude and the picture is not, so its rows are picked again.
+        ys = mercator.project(np.linspace(north, south, len(pixels)), np.zeros(len(pixels)))[:, 1]
+        rows = np.round((top - ys) / (top - bottom) * (len(pixels) - 1)).astype(int)
+        axes.imshow(pixels[rows], extent=(west, east, south, north), zorder=0)
+    axes.set_aspect(1 / math.cos(math.radians((south + north) / 2)))
+    axes.set_xlabel("Longitude")
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.xaxis.set_major_formatter(lambda lon, _: f"{(lon + 180) % 360 - 180:.7g}")
+    axes.ticklabel_format(axis="y", useOffset=False)
 
 
 def _years(layer: Layer) -> Floats:
