@@ -11,12 +11,14 @@ from typing import NamedTuple
 
 from crossfix.clues import vocabulary as words
 from crossfix.clues.tokens import Token
+from crossfix.clues.weights import weigh
 from crossfix.osm.features import NameType
 from crossfix.osm.gazetteer import Entry, Gazetteer
 from crossfix.osm.names import DIRECTIONS, ORDINALS, STREET_TYPES, Form
 
 LINES = NameType.STREET, NameType.ROUTE, NameType.WATERWAY
 
+_HOPELESS = -5.0  # log-odds below which a sense is dropped
 _LONGEST_NAME = 8  # words
 _NOTHING = Token("", "", False, 0, 0, "|", starts_sentence=True)
 _PADDING = [_NOTHING] * 12
@@ -188,10 +190,8 @@ def _best_senses(
 
 def _senses(text: Text, first: int, match: _Match, gazetteer: Gazetteer) -> list[Sense]:
     tokens = text.tokens[first : match.last + 1]
-    if text.after(match.last) in words.UNITS and (tokens[-1].word.isdigit() or len(match.key) == 1):
-        return []  # "3 blocks", "second time", "U-turn"
-    if len(tokens) == 1 and tokens[0].word in words.TRAVEL and len(tokens[0].text) > 1:
-        return []  # "north" is not N Street
+    if _is_no_name(text, first, match.last):
+        return []
     is_plain = all(token.is_common or token.word.isdigit() for token in tokens)
     could_be_name = not is_plain or _stands_out(text, first, match.last)
     categories = words.CATEGORIES.get(match.key, ())
@@ -222,8 +222,24 @@ def _senses(text: Text, first: int, match: _Match, gazetteer: Gazetteer) -> list
             features.append("also a street")
         if has_category:
             features.append("also a category")
-        senses.append(Sense(entry, features))
+        if weigh(features) > _HOPELESS:
+            senses.append(Sense(entry, features))
     return senses
+
+
+def _is_no_name(text: Text, first: int, last: int) -> bool:
+    """Rule out "3 blocks", "second time", "U-turn", "N/S", and "north" for N Street."""
+    token, following = text[last], text[last + 1]
+    if token.word.isdigit():
+        return text.after(last) in words.UNITS
+    if first < last:
+        return False
+    if len(token.text) > 1:
+        return token.word in words.TRAVEL
+    across = following if following.gap == "/" else text[last - 1] if token.gap == "/" else token
+    is_heading = token.word + across.word in ("ns", "sn", "ew", "we", "nb", "sb", "eb", "wb")
+    is_prefix = following.start == token.end + 1 and following.gap == "-"
+    return is_heading or text.after(last) in words.UNITS or (is_prefix and following.text.isalpha())
 
 
 def _stands_out(text: Text, first: int, last: int) -> bool:

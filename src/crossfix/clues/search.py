@@ -38,9 +38,10 @@ _LINK_REACH = 30.0
 _FEWEST_SITES = 20_000  # A small map is a part of a town, and a post may be from any of the town.
 _MOST_SITES = 4000  # With more than this, the best cells are chosen first.
 _CELLS_SEARCHED = 4
-_WEAKEST_ANCHOR = -5.0  # log-odds below which a clue proposes no sites of its own
+_WEAKEST_ANCHOR = -3.5  # log-odds below which a clue proposes no sites of its own
 _LEAST_BELIEF = 0.15  # Where it is less probable than this that any clue holds, none is given.
 _SPOT = 75.0  # metres round a spot whose probability it gathers
+_PEAK = 100.0  # metres round a site that count when the best one is chosen
 _APART = 150.0  # metres between spots
 _SAME_ANSWER = 3000.0  # metres; probability beyond this is another answer, not this one's error
 
@@ -267,7 +268,7 @@ def _densest(points: NDArray[np.complexfloating], mass: Points) -> int:
     peaks = leading[: min(24, np.count_nonzero(mass))]
     scale = mercator.metres_per_unit(points[peaks[0]].imag)
     metres = np.abs(points[peaks, None] - points[leading]) * scale
-    return int(peaks[np.argmax(np.exp(-((metres / _SPOT) ** 2)) @ mass[leading])])
+    return int(peaks[np.argmax(np.exp(-((metres / _PEAK) ** 4)) @ mass[leading])])
 
 
 def _spot(

@@ -66,6 +66,9 @@ CATEGORIES = _table(
     town hall: townhall, metro: station, subway station: station, train station: station,
     overpass: bridge, motel: hotel, restroom: toilets, water fountain: drinking water,
     drinking fountain: drinking water, fast food restaurant: fast food, statue: memorial / artwork,
+    traffic light: traffic signals, stop light: traffic signals, stoplight: traffic signals,
+    red light: traffic signals, light: traffic signals, signal: traffic signals,
+    circle: roundabout, rotary: roundabout, underpass: tunnel, railroad crossing: level crossing,
     monument: memorial, dentist office: dentist, phone shop: mobile phone, pub: bar"""
 )
 CATEGORY_STARTS = frozenset(

@@ -81,8 +81,10 @@ def line_feature(tags: Mapping[str, str], *, closed: bool) -> Feature | None:
         if style != "path":
             names += [(NameType.ROUTE, ref) for ref in _values(tags, "ref")]
         names += [(NameType.LANDMARK, name) for name in _values(tags, "bridge:name", "tunnel:name")]
-        if tags.get("bridge", "no") != "no":
-            names.append((NameType.CATEGORY, "bridge"))
+        structures = [key for key in ("bridge", "tunnel") if tags.get(key, "no") != "no"]
+        if tags.get("junction") in ("roundabout", "circular"):
+            structures.append("roundabout")
+        names += [(NameType.CATEGORY, structure) for structure in structures]
         label = tags.get("name") or tags.get("ref", "")
         return Feature(b"", style, label, names)
     hidden = tags.get("tunnel", "no") != "no"
@@ -149,6 +151,10 @@ def _categories(tags: Mapping[str, str]) -> list[str]:
         categories.append("historic")
     if tags.get("railway") in ("station", "subway_entrance"):
         categories.append("station")
+    if tags.get("railway") == "level_crossing":
+        categories.append("level crossing")
+    if tags.get("highway") in ("traffic_signals", "bus_stop"):
+        categories.append(tags["highway"])
     return [category for category in categories if category not in ("yes", "no")]
 
 

@@ -114,8 +114,8 @@ def street_keys(key: str) -> Iterator[tuple[str, Form]]:
         stems += [(initials + street_type, Form.SHORT), (initials, Form.INITIALS)]
     yield key, Form.FULL
     for stem, form in stems:
-        for words in stem, before + stem + after, after + stem + before:
-            yield " ".join(words), form
+        for start, end in ([], []), (before, []), ([], after), (before, after), (after, before):
+            yield " ".join(start + stem + end), form
 
 
 def route_keys(key: str) -> Iterator[tuple[str, Form]]:
