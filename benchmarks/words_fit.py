@@ -27,16 +27,18 @@ CLUES = {
     "landmark:full": -1.0, "landmark:short": -1.5, "landmark:part": -3.0,
     "landmark:initials": -2.0,
     "area:full": 0.0, "area:short": -2.0, "area:part": -3.0, "area:initials": -2.0,
-    "category": -2.0, "category after an article": 1.0, "address": 2.0, "position": 4.0,
-    "misspelt": -1.0, "abbreviated": -0.5, "several words": 0.7, "capital": 1.0,
+    "category": -2.0, "category after an article": 1.0, "address": 4.5, "position": 6.0,
+    "misspelt": -1.0, "abbreviated": -0.5, "several words": 0.7, "three words": 0.7, "capital": 1.0,
     "no capital": -1.0, "common word": -2.0, "common words": -1.0, "letter": -0.5, "number": -2.0,
     "ordinal": 1.0, "after a preposition": 0.7, "after an article": -0.3, "follows a name": -1.5,
     "precedes a name": -1.5, "also a street": -2.0, "also a category": -3.0, "with its type": 0.7,
     "with another type": -0.5, "with another direction": -0.5, "joined": 1.5, "repeated": 0.3,
     "first street": 0.5, "first landmark": 0.5, "after a number": 0.5,
     "overlay": -0.5, "sign": -1.0,
-    "link:junction": 1.5, "link:loose junction": 0.5, "link:between": 3.0,
-    "link:numbered block": 2.0, "names nearby": 0.3, "roads nearby": 0.5,
+    "link:junction": 1.5, "link:loose junction": 0.5, "link:between": 3.5,
+    "link:numbered block": 3.5,
+    "point:tight:without a street": 2.5, "point:loose:without a street": 0.0,
+    "names nearby": 0.3, "roads nearby": 0.5,
 }  # fmt: skip
 for group in "line", "point", "category":
     CLUES |= {f"{group}:tight": 0.0, f"{group}:loose": -1.0}
@@ -45,9 +47,9 @@ for group in "line", "point", "category":
         CLUES |= {f"{group}:tight:{relation}": weight, f"{group}:loose:{relation}": 0.0}
 CONFIDENCE = {
     "bias": -0.5, "share": 0.7, "belief": 0, "spread": 0, "best clue": 0, "clues elsewhere": 0,
-    "unknown streets": -1, "exact": 1.5,
+    "unknown streets": -1, "exact": 0.5,
 }  # fmt: skip
-RADIUS = dict.fromkeys(CONFIDENCE, 0.0) | {"bias": 5.0, "spread": 1.0, "exact": -0.7}
+RADIUS = dict.fromkeys(CONFIDENCE, 0.0) | {"bias": 5.0, "spread": 1.0, "exact": -0.3}
 
 PULL = 2.0  # the precision of the prior on each weight
 COVERAGE = 0.83  # a little over four in five, since other towns will fit less well
@@ -152,6 +154,7 @@ if __name__ == "__main__":
     posts = words.posts().query("tuning")
     by_set = {"washington": 1.0, "manhattan": 2.0, "harvey": ELSEWHERE_WEIGHT}
     posts = posts.assign(weight=posts.set.map(by_set))
+    weights.CLUES.clear()
     weights.CLUES.update(CLUES)
     weights.CLUES.update(fit_clues(posts, maps))
     confidence, radius = fit_spots(posts, maps)

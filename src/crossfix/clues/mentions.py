@@ -265,6 +265,7 @@ def _writing_features(text: Text, first: int, match: _Match) -> list[str]:
     conditions = {
         match.respelling: bool(match.respelling),
         "several words": not single,
+        "three words": last - first >= 2,
         "capital": is_proper,
         "no capital": text.has_capitals
         and all(t.text.islower() for t in tokens)

@@ -80,6 +80,10 @@ class Search:
             and weights.weigh(meaning.features) > _WEAKEST_ANCHOR
         ]
         self._anchors = [(meaning, discs) for meaning, discs in anchors if len(discs)]
+        # A landmark is then the subject of the post, and not just a means to find the spot.
+        self._names_no_street = not any(
+            discs.is_line and weights.weigh(meaning.features) > 0 for meaning, discs in anchors
+        )
         if sum(len(discs) for _, discs in self._anchors) > _MOST_SITES:
             self._choose_cells()
 
@@ -136,7 +140,8 @@ class Search:
     @cached_property
     def site_sizes(self) -> Points:
         """How many points of street each site stands for."""
-        return np.asarray(1 + np.pi * self.sites[:, 2] ** 2 / SITE_AREA)
+        radii, reach = self.sites[:, 2], _POINT_REACHES["tight"]
+        return np.asarray(1 + (radii > 0) * np.pi * ((radii + reach) ** 2 + reach**2) / SITE_AREA)
 
     @cached_property
     def activity(self) -> Points:
@@ -178,6 +183,8 @@ class Search:
                 along = east * clue.bearing.real + north * clue.bearing.imag
                 ratios *= np.exp(2 * along / (np.hypot(east, north) + SPACING) - 0.8)
             features = [*meaning.features, f"{group}:{name}", f"{group}:{name}:{clue.relation}"]
+            if meaning.type == NameType.LANDMARK and self._names_no_street:
+                features.append(f"point:{name}:without a street")
             yield Term(features, ratios)
 
     def factors(self, xy: Points, radii: Points | float = 0) -> tuple[list[str], Points]:
@@ -239,7 +246,7 @@ class Search:
             "spread": math.log(spread + 2 * SPACING) - 5,
             "best clue": min(max((clue.log_odds for clue in holding), default=-5.0), 3.0),
             "clues elsewhere": sum(
-                clue.log_odds > 0 and factor <= 3
+                clue.log_odds > 0 and bool(factor <= 3)
                 for clue, factor in zip(self._found.clues, factors, strict=False)
             ),
             "unknown streets": min(self._found.unknown_streets, 2),

@@ -18,6 +18,7 @@ DISC_BYTES = 4 * COLUMNS
 NEIGHBOURS = np.array([(column << 32) + row for column in (-1, 0, 1) for row in (-1, 0, 1)])
 
 _UNITS = np.array([10, 10, 1, 1, 1])
+_SMALLEST = 5  # metres; the radius of a shop or another thing that is mapped as a point
 _MOST_ACROSS = 200  # discs across one polygon
 
 
@@ -53,6 +54,7 @@ def sample(
     """
     dimensions = shapely.get_dimensions(shapes)
     radii = np.where(dimensions == 2, np.sqrt(shapely.area(shapes) / np.pi) * scales, radii)
+    radii = np.where(dimensions == 1, 0, np.maximum(radii, _SMALLEST))
     lengths = np.where(dimensions == 1, shapely.length(shapes) * scales, 0)
     counts = np.maximum(1, np.round(lengths / SPACING)).astype(int)
     owners, ends = np.repeat(np.arange(len(shapes)), counts), np.cumsum(counts)

@@ -119,6 +119,8 @@ def site_feature(tags: Mapping[str, str], *, is_polygon: bool) -> Feature | None
     is_stop = "highway" in tags or tags.get("public_transport") in ("platform", "stop_position")
     name_type = NameType.AREA if tags.get("landuse") == "residential" else NameType.LANDMARK
     names = [] if is_stop else [(name_type, name) for name in _names(tags)]
+    if tags.get("railway") == "station" and label and "station" not in label.lower():
+        names.append((NameType.LANDMARK, f"{label} Station"))
     names += [(NameType.CATEGORY, category) for category in _categories(tags)]
     style = _polygon_style(tags) if is_polygon else ""
     if not style and label and not is_stop and "railway" not in tags:

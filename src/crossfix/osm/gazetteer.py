@@ -115,13 +115,16 @@ class Gazetteer:
             key,
             _MOST_NAMES,
         )
+        fullest = {row[0]: row[1] for row in reversed(rows)}
+        # "Chase" is one shop's whole name and another's short one, and may mean either.
+        fullest[NameType.LANDMARK] = max(fullest.get(NameType.LANDMARK, 0), Form.SHORT)
+        groups: dict[tuple[str, int], list[Any]] = {}
+        for name_type, form, *name in rows:
+            if form <= fullest[name_type]:
+                groups.setdefault((name_type, form), []).append(name)
         entries = []
-        for name_type in dict.fromkeys(row[0] for row in rows):
-            of_type = [row[1:] for row in rows if row[0] == name_type]
-            # "Chase" is one shop's whole name and another's short one, and means both.
-            form = of_type[0][0]
-            worst = max(form, Form.SHORT) if name_type == NameType.LANDMARK else form
-            _, names, keys, blobs = zip(*(row for row in of_type if row[0] <= worst), strict=True)
+        for (name_type, form), group in groups.items():
+            names, keys, blobs = zip(*group, strict=True)
             entries.append(Entry(NameType(name_type), Form(form), names, keys, unpack(blobs)))
         return entries
 
