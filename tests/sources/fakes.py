@@ -87,7 +87,8 @@ class Services:
         self.url, self.files_url = (f"http://127.0.0.1:{s.server_port}" for s in self._servers)
         self.template = self.url + "/tiles/{z}/{x}/{y}"
         self.environment = {"MAPILLARY_TOKEN": TOKEN} | {
-            f"CROSSFIX_{name}_URL": self.url for name in ("MAPILLARY", "PANORAMAX", "NAIP")
+            f"CROSSFIX_{name}_URL": self.url
+            for name in ("MAPILLARY", "PANORAMAX", "NAIP", "OAM", "NOAA")
         }
 
     def __enter__(self):

@@ -34,7 +34,8 @@ def build(
         str | None,
         typer.Option(
             metavar="SOURCE",
-            help="naip, an XYZ or TMS template, a COG's address, a GeoTIFF or a folder of them, "
+            help="naip, oam, noaa:EVENT, an XYZ or TMS template, a COG's address, "
+            "a GeoTIFF or a folder of them, "
             "or a table or folder of north-up tiles.",
         ),
     ] = None,

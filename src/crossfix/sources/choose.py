@@ -46,7 +46,8 @@ def aerial_pictures(
 ) -> list[Picture]:
     """List ready-made tiles, or tiles to be cut at `places` and on a grid between them.
 
-    The source is a table, a folder, a raster, "naip", a tile template or a COG's address.
+    The source is a table, a folder, a raster, "naip", "oam", "noaa:EVENT", a tile template or a
+    COG's address.
     """
     if not (cutter := aerial_cutter(source, filters.ground_size)):
         tiles = [replace(tile, panorama=False) for tile in _on_disk(Path(source), filters)]
@@ -67,7 +68,7 @@ def aerial_pictures(
     taken = KDTree(to_xyz(*centres[[index for index in found if index < len(at_places)]].T))
     apart = taken.query(to_xyz(*centres.T), distance_upper_bound=filters.ground_size)[0]
     tiles = [
-        with_credit(found[index], filters)
+        with_credit(replace(found[index], ground_size=filters.ground_size), filters)
         for index in sorted(found)
         if index < len(at_places) or apart[index] > filters.ground_size / 4
     ]
@@ -81,7 +82,7 @@ def street_service(source: str | Path) -> Service | None:
     """The street imagery service that a source names, or None if it is a path."""
     if not (name := service_name(source)):
         return None
-    if name == "naip" or is_template(name):
+    if name.partition(":")[0] in ("naip", "oam", "noaa") or is_template(name):
         raise ServiceError("That is a source of aerial imagery: give it as --aerial.")
     return Mapillary() if name == "mapillary" else Panoramax("" if name == "panoramax" else name)
 
@@ -98,7 +99,14 @@ def aerial_cutter(source: str | Path, metres: float) -> Cutter | None:
 
     from crossfix.sources.cogs import Cog
     from crossfix.sources.naip import Naip
+    from crossfix.sources.noaa import Noaa
+    from crossfix.sources.oam import OpenAerialMap
 
+    service, _, event = name.partition(":")
+    if service == "noaa":
+        return Noaa(event, metres)
+    if service == "oam":
+        return OpenAerialMap(metres)
     return Naip(metres) if name == "naip" else Cog(name, metres)
 
 

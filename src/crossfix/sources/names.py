@@ -9,7 +9,7 @@ from crossfix.http import address, origin
 from crossfix.sources.downloads import fingerprint
 from crossfix.sources.maptiles import is_template
 
-_SERVICES = "mapillary", "panoramax", "naip"
+_SERVICES = "mapillary", "panoramax", "naip", "oam", "noaa"
 # These patterns match the hosts of each company's own imagery. Both also host other people's
 # files, which are allowed.
 _BARRED = {
@@ -46,6 +46,8 @@ def service_name(source: str | Path) -> str:
         )
     if (name := text.lower().removesuffix(":")) in _SERVICES:
         return name
+    if name.startswith("noaa:"):
+        return "noaa" + text[len("noaa") :]  # the event's name keeps its capitals
     if not os.path.exists(text):  # noqa: PTH110, Path raises if long
         _check_allowed(name)
         if is_template(text) or "?" in text:

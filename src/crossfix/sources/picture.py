@@ -34,6 +34,7 @@ class Picture:
     date: str = ""  # when it was taken, as YYYY-MM-DD
     download: str = ""  # if `read` downloads: a lasting name for the content, with no secret in it
     path: Path | None = None  # the file that `read` reads, if it holds only this picture
+    ground_size: float | None = None  # the side in metres of an aerial tile, if that is known
     size: int = 0  # a rough guess at the bytes that it adds to the download
 
 
