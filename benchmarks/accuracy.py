@@ -1,82 +1,104 @@
-"""Accuracy and confidence on London, for the held-out areas and for all.
+"""Accuracy and confidence on London or the hurricane town, for the held-out photos and for all.
 
-python benchmarks/accuracy.py GALLERY [--runtime float32] [--plain-only]
+python benchmarks/accuracy.py london|hurricane GALLERY [--runtime float32] [CASE...]
+
+The cases are plain, storm, "left out", thorough, "thorough, left out", and on the hurricane town
+also together, "together, left out" and pan. The default is all of them.
 """
 
 import argparse
+import tempfile
+from pathlib import Path
 
-import london
+import cv2
+import datasets
 import numpy as np
 import pandas as pd
-from crossfix.locate.batch import batch_offsets
-from crossfix.locate.photo import Photo
 
-from crossfix import Gallery
+from crossfix import Gallery, Position
 from crossfix.evaluation.intervals import Rate
 from crossfix.evaluation.scoring import Evaluation
-from crossfix.geo import metres, to_xyz
-from crossfix.locate.candidates import rated_places
-from crossfix.locate.confidence import verdict
+from crossfix.images.panorama import perspective
+from crossfix.images.read import read_image
+from crossfix.locate.query import Media, Query
 from crossfix.work import each
 
-parser = argparse.ArgumentParser()
-parser.add_argument("gallery")
-parser.add_argument("--runtime", default="auto")
-parser.add_argument("--plain-only", action="store_true")
-arguments = parser.parse_args()
-
-gallery = Gallery.open(arguments.gallery, runtime=arguments.runtime)
-locator = gallery.locator
-areas = london.areas(locator.xyz)
+CASES = ["plain", "storm", "left out", "thorough", "thorough, left out"]
+CASES_OF_POSTS = ["together", "together, left out", "pan"]
 
 
-def searches(row):
-    plain = locator.describe(Photo.read(row.path).image)
-    asked = {"plain": (plain, locator.everywhere)}
-    if not arguments.plain_only:
-        stormy = locator.describe(Photo.read(london.stormy(row.path, row.Index)).image)
-        asked |= {
-            "storm": (stormy, locator.everywhere),
-            "area left out": (plain, areas != row.area),
+def synthetic_pan(photo):
+    """Film a full turn in eight seconds, inside the panorama that the photo was cut from."""
+    panorama = read_image(datasets.DATA / "hurricane" / "after" / f"{photo.place:03}.jpg")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "pan.mp4")
+        writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, (448, 336))
+        for yaw in np.linspace(0, 360, 80):
+            view = perspective(panorama, yaw=yaw, fov=65, size=(448, 336))
+            writer.write(np.asarray(view)[..., ::-1])
+        writer.release()
+        return Media.read(path)
+
+
+def outcomes(gallery, name, case):
+    """Locate each photo, or each place's first photo together with the others, as `locate` does."""
+    photos, locator = datasets.read(name, "photos"), gallery.locator
+    surroundings = datasets.surroundings(name, locator.index.xyz)
+
+    def files(photo):
+        if case == "pan":
+            return [synthetic_pan(photo)]
+        if case == "storm":
+            return datasets.media(datasets.stormy(read_image(photo.path), photo.Index))
+        paths = photos.path[photos.place == photo.place] if "together" in case else [photo.path]
+        return list(map(Media.read, paths))
+
+    def locate(photo):
+        hidden = surroundings(photo) if "left out" in case else None
+        query = Query(files(photo), hidden=hidden, thorough="thorough" in case)
+        answers = locator.locate(query, top=17)
+        result = max(answers, key=lambda answer: answer.result.best.confidence).result
+        truth = Position(lat=photo.lat, lon=photo.lon)
+        errors = [truth.distance_to(candidate.position) for candidate in result.candidates]
+        return {
+            "system": case,
+            "tuning": photo.tuning,
+            "rank": next((rank for rank, error in enumerate(errors, 1) if error <= 25), np.nan),
+            "error_m": round(errors[0], 1),
+            "confidence": result.best.confidence,
+            "verdict": result.verdict,
         }
-    return {
-        system: locator.evidence(locator.scores(photo, allowed), allowed)
-        for system, (photo, allowed) in asked.items()
-    }
+
+    chosen = photos.drop_duplicates("place") if case in CASES_OF_POSTS else photos
+    return pd.DataFrame(each(locate, list(chosen.itertuples()), case))
 
 
-def outcome(system, row, evidence, offsets=0):
-    places = rated_places(locator, evidence, 17, offsets)
-    errors = [float(metres(place.xyz, to_xyz(row.lat, row.lon))) for place, _ in places]
-    return {
-        "system": system,
-        "tuning": row.tuning,
-        "rank": next((rank for rank, error in enumerate(errors, 1) if error <= 25), np.nan),
-        "error_m": round(errors[0], 1),
-        "confidence": places[0][1],
-        "verdict": verdict(places[0][1]),
-    }
+def report(rows, places):
+    for title, part in ("Held out", rows[~rows.tuning]), ("All", rows):
+        rates = Evaluation(part, places).rates()
+        for system, own in part.groupby("system"):
+            is_no_match = own.verdict == "no_match"
+            rates[system]["no_match"] = Rate.of(is_no_match)
+            rates[system]["no_match_of_right"] = Rate.of(is_no_match[own.error_m <= 50])
+        table = pd.DataFrame(rates).map(str)
+        table.loc["median error, m"] = part.groupby("system").error_m.median().astype(str)
+        table.loc["n"] = part.groupby("system").size().astype(str)
+        print(f"\n{title}\n{table.to_string()}")
+
+    held_out = rows[~rows.tuning & (rows.system == "plain")]
+    for band, part in held_out.groupby(pd.cut(held_out.confidence, [0, 0.2, 0.5, 0.75, 0.9, 1])):
+        right = Rate.of(part.error_m <= 50)
+        print(f"Held out, {band}: said {part.confidence.mean():.0%}, right {right}, n {right.n}")
 
 
-photos = list(london.read(london.PHOTOS).itertuples())
-found = list(zip(photos, each(searches, photos, ""), strict=True))
-outcomes = [outcome(system, row, one) for row, some in found for system, one in some.items()]
-offsets = batch_offsets(locator, np.stack([some["plain"].logits for _, some in found]))
-outcomes += [outcome("--sinkhorn", row, some["plain"], offsets) for row, some in found]
-rows = pd.DataFrame(outcomes)
-for title, part in ("Held-out areas", rows[~rows.tuning]), ("All areas", rows):
-    evaluation = Evaluation(part, gallery.info().street_images)
-    table = pd.DataFrame(evaluation.rates()).map(str)
-    table.loc["median error, m"] = part.groupby("system").error_m.median().astype(str)
-    table.loc["n"] = part.groupby("system").size().astype(str)
-    print(f"\n{title}\n{table.to_string()}")
-
-held_out = rows[~rows.tuning & (rows.system == "plain")]
-print("\nCalibration on held-out areas")
-for band, part in held_out.groupby(pd.cut(held_out.confidence, [0, 0.2, 0.5, 0.75, 0.9, 1])):
-    right = Rate.of(part.error_m <= 50)
-    print(f"{band}: said {part.confidence.mean():.0%}, right {right}, n {right.n}")
-
-if not arguments.plain_only:
-    likely = np.array([one.verdict == "likely" for one in gallery.locate_all(london.SOCIAL, top=1)])
-    print(f"\nSocial images called likely: held out {Rate.of(likely[1::2])}, all {Rate.of(likely)}")
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser()
+    parser.add_argument("name", choices=["london", "hurricane"])
+    parser.add_argument("gallery")
+    parser.add_argument("cases", nargs="*")
+    parser.add_argument("--runtime", default="auto")
+    asked = parser.parse_args()
+    opened = Gallery.open(asked.gallery, runtime=asked.runtime)
+    cases = asked.cases or CASES + (CASES_OF_POSTS if asked.name == "hurricane" else [])
+    found = pd.concat(outcomes(opened, asked.name, case) for case in cases)
+    report(found, opened.info().street_images)

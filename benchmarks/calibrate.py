@@ -1,95 +1,123 @@
-"""Fit the built-in confidence curves of crossfix.locate.confidence, on the tuning areas only.
+"""Fit the built-in confidence curves of crossfix.locate.recipes, on the tuning photos only.
 
-python benchmarks/calibrate.py GALLERY      # built from london/gallery.csv, with either recipe
+python benchmarks/calibrate.py LONDON_GALLERY HURRICANE_GALLERY [CURVE...]
+
+Both galleries are built from their gallery.csv, with the same recipe.
 """
 
 import sys
 import tempfile
 from pathlib import Path
 
-import london
+import datasets
 import numpy as np
-from crossfix.locate.photo import Photo
+import pandas as pd
 
 from crossfix import Gallery
 from crossfix.geo import metres, to_xyz
-from crossfix.locate.confidence import LIKELY, RIGHT_WITHIN, Calibration, clues
-from crossfix.locate.places import best_places
+from crossfix.images.read import read_image
+from crossfix.locate.confidence import LIKELY, REVIEW, RIGHT_WITHIN, Calibration
+from crossfix.locate.query import Query
 from crossfix.work import each
 
-
-def examples(locator, described, truths, allowed=None):
-    """The clues of each photo's first three places, and whether each is right."""
-    xyz = locator.xyz
-
-    def of_photo(at):
-        rows = np.ones(len(xyz), bool) if allowed is None else allowed[at]
-        evidence = locator.evidence(locator.scores(described[at], rows), rows)
-        places = best_places(evidence.logits, xyz, 3, locator.blend)
-        return [
-            [rank, metres(place.xyz, truths[at]) <= RIGHT_WITHIN, *clues(evidence, xyz, place)]
-            for rank, place in enumerate(places)
-        ]
-
-    return np.concatenate(list(each(of_photo, range(len(described)), "Searching")))
+# How much each kind of search counts in the fit, for each data set. About half of the photos
+# are from places that the gallery does not cover, as many real posts are.
+IMPORTANCE = {"plain": 1, "storm": 0.15, "small": 0.2, "left out": 0.9, "social": 0.2}
+SMALL_GALLERIES = {"london": [3, 10, 30, 100], "hurricane": [3, 6, 15]}
 
 
-def in_small_galleries(gallery, described, truths, rng):
-    """Galleries of the 3 to 100 images around a photo, searched for near and far photos."""
-    images = london.read(london.GALLERY).query("tuning")
-    for size in [3, 3, 3, 3, 10, 10, 10, 30, 30, 100]:
+def example(locator, images, truth, **options):
+    """Give the features of the first place for a post's pictures, and whether it is right."""
+    evidence = locator.locate(Query(datasets.media(*images), **options), top=1)[0].evidence
+    place, _ = locator.calibrator.best(evidence)
+    is_right = metres(place.xyz, truth) <= RIGHT_WITHIN
+    features = locator.calibrator.features(evidence, place)
+    return {"curve": locator.calibrator.curve_name(evidence), "right": is_right, **features}
+
+
+def tuning_posts(name, curve):
+    """List each post as its first photo's row and its files."""
+    photos = datasets.read(name, "photos").query("tuning")
+    if curve != "post":
+        step = {"london": 4 if curve == "thorough" else 2, "hurricane": 1}[name]
+        return [(photo, [photo.path]) for photo in photos[::step].itertuples()]
+    rng, xyz, posts = np.random.default_rng(0), to_xyz(photos.lat, photos.lon), []
+    for at, photo in list(enumerate(photos.itertuples()))[:: {"london": 8, "hurricane": 1}[name]]:
+        others = np.setdiff1d(np.flatnonzero(metres(xyz, xyz[at]) < 15), at)
+        paths = list(photos.path.iloc[rng.permutation(others)[: rng.integers(1, 4)]])
+        if at % 3 == 0 or not paths:  # a close-up that matches nothing
+            paths = [*paths[:1], datasets.SOCIAL[2 * (at % 100)]]
+        posts.append((photo, [photo.path, *paths]))
+    return posts
+
+
+def searches(name, gallery, curve):
+    """Yield the name of each kind of search, with its examples."""
+    posts, thorough = tuning_posts(name, curve), curve == "thorough"
+    surroundings = datasets.surroundings(name, gallery.locator.index.xyz)
+
+    def run(chosen, locator=gallery.locator, change=lambda image, _: image, hide=lambda _: None):
+        def search(post):
+            photo, paths = post
+            images = [change(read_image(path), photo.Index) for path in paths]
+            truth = to_xyz(photo.lat, photo.lon)
+            return example(locator, images, truth, hidden=hide(photo), thorough=thorough)
+
+        return list(each(search, chosen, name))
+
+    yield "plain", run(posts)
+    yield "left out", run(posts[::2] if name == "london" else posts, hide=surroundings)
+    if curve != "photo":
+        return
+    yield "storm", run(posts[::4], change=datasets.stormy)
+    strangers = datasets.SOCIAL[:: 2 * 3]
+    yield "social", [example(gallery.locator, [read_image(path)], 0) for path in strangers]
+    yield "small", [row for small in small_galleries(name, gallery, posts) for row in run(*small)]
+
+
+def small_galleries(name, gallery, posts):
+    """Yield photos from near and far, with the locator of the few images around one of them."""
+    images, rng = datasets.read(name, "gallery").query("tuning"), np.random.default_rng(0)
+    truths = np.array([to_xyz(photo.lat, photo.lon) for photo, _ in posts])
+    for size in SMALL_GALLERIES[name]:
         centre = rng.choice(truths)
         nearest = metres(to_xyz(images.lat, images.lon), centre).argsort()[:size]
-        chosen = [*metres(truths, centre).argsort()[:20], *rng.choice(len(truths), 40)]
+        chosen = [*metres(truths, centre).argsort()[:12], *rng.choice(len(truths), 24)]
         with tempfile.TemporaryDirectory() as folder:
             images.iloc[nearest].assign(image=images.path).to_csv(table := Path(folder, "a.csv"))
             small = Gallery.build(Path(folder, "g"), street=table, recipe=gallery.model.recipe)
-            yield examples(small.locator, [described[at] for at in chosen], truths[chosen])
+            yield [posts[at] for at in chosen], small.locator
 
 
-def cases(gallery):
-    """Each kind of search, with its importance in the fit."""
-    locator, rng = gallery.locator, np.random.default_rng(0)
-    photos = london.read(london.PHOTOS).query("tuning")
-    truths = to_xyz(photos.lat, photos.lon)
-    away = metres(truths[:, None], locator.xyz)
-    areas = london.areas(locator.xyz)
-
-    def describe(sources):
-        return list(each(lambda one: locator.describe(Photo.read(one).image), sources, ""))
-
-    plain = describe(list(photos.path))
-    storms = describe([london.stormy(path, at) for at, path in photos.path.items()])
-    social = describe(london.SOCIAL[::2])
-    return {
-        "plain": (1, examples(locator, plain, truths)),
-        "storm": (0.4, examples(locator, storms, truths)),
-        "near": (0.2, examples(locator, plain, truths, away < 300)),
-        "absent": (
-            0.25,
-            examples(locator, plain, truths, areas != photos.area.to_numpy()[:, None]),
-        ),
-        "social": (0.3, examples(locator, social, np.zeros((len(social), 3)))),
-        "small": (0.5, np.concatenate(list(in_small_galleries(gallery, plain, truths, rng)))),
-    }
+def examples(galleries, curve):
+    """Tabulate the examples, with weights that add up to each kind of search's importance."""
+    tables = [
+        pd.DataFrame(rows).assign(data=name, case=case, weight=300 * IMPORTANCE[case] / len(rows))
+        for name, gallery in galleries.items()
+        for case, rows in searches(name, gallery, curve)
+    ]
+    return pd.concat(tables, ignore_index=True).query("curve == @curve").fillna(0)
 
 
-def fit(found):
-    rows = np.concatenate([rows for _, rows in found.values()])
-    importance = np.concatenate([np.full(len(rows), weight) for weight, rows in found.values()])
-    curve = Calibration(np.zeros(4)).refit(
-        rows[:, 2:], rows[:, 1] == 1, importance / (1 + rows[:, 0]) ** 2
+def fit(table, features):
+    rows = table[list(features)].to_dict("records")
+    start = Calibration(dict.fromkeys(features, 0))
+    curve = start.refit(rows, table.right.to_numpy(), table.weight.to_numpy())
+    chance = np.array([curve.confidence(row) for row in rows])
+    likely, no_match = chance >= LIKELY, chance < REVIEW
+    shares = table[["data", "case", "right"]].assign(
+        confidence=chance,
+        likely=likely,
+        likely_and_wrong=likely & ~table.right,
+        no_match=no_match,
+        no_match_and_right=no_match & table.right,
     )
-    print(curve)
-    for name, (_, rows) in found.items():
-        first = rows[rows[:, 0] == 0]
-        chance, right = curve.confidence(first[:, 2:]), first[:, 1]
-        likely = chance >= LIKELY
-        print(
-            f"{name:7} right {right.mean():6.1%}  mean confidence {chance.mean():6.1%}  "
-            f"likely {likely.mean():6.1%}  likely but wrong {(likely * (1 - right)).mean():5.1%}"
-        )
+    print(curve.weights, (100 * shares.groupby(["data", "case"]).mean()).round(1), sep="\n")
 
 
 if __name__ == "__main__":
-    fit(cases(Gallery.open(sys.argv[1])))
+    opened = dict(zip(["london", "hurricane"], map(Gallery.open, sys.argv[1:3]), strict=True))
+    curves = opened["london"].locator.calibrator.curves
+    for chosen in sys.argv[3:] or curves:
+        print(f"\n{chosen}")
+        fit(examples(opened, chosen), curves[chosen].weights)

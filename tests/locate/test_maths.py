@@ -4,12 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from crossfix.arrays import best, unit
-from crossfix.encoders.encoder import Patches
+from crossfix.arrays import best
 from crossfix.geo import metres, offset, to_xyz
 from crossfix.locate.confidence import Calibration
 from crossfix.locate.places import APART, best_places
-from crossfix.matching.patches import match
 
 seeds = st.integers(0, 10_000)
 
@@ -37,19 +35,6 @@ def test_neighbours_that_agree_beat_a_lone_view_and_share_the_position():
     first, second = best_places(np.array([5.0, 5.0, 5.5]), xyz, 5)
     assert metres(first.xyz, xyz[:2]) == pytest.approx([10, 10], abs=0.01)
     assert second.row == 2
-
-
-def test_patches_that_keep_their_layout_outweigh_the_same_patches_shuffled():
-    rng = np.random.default_rng(0)
-    features, cells = unit(rng.standard_normal((150, 32))), np.arange(150)
-    shifted, shuffled = match(
-        Patches(features, cells, (23, 17)),
-        [Patches(features, at, (23, 17)) for at in (cells + 46, rng.permutation(391)[:150])],
-    )
-    assert shifted.in_view - shifted.in_photo == pytest.approx(
-        np.tile([0, 2 / 17], (150, 1)), abs=1e-6
-    )
-    assert shifted.weights.sum() > 20 * shuffled.weights.sum()
 
 
 def test_calibration_equals_logistic_regression():

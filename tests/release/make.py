@@ -227,9 +227,10 @@ def write_web_folder():
 
 def fill_web_database():
     """Photos 1 to 8 are in an open activation, 9 and 10 in a purged one, and 11 awaits its job."""
+    from crossfix.web.machine import Machine
+
     from crossfix.geo.area import Area
     from crossfix.web import accounts, forms, intake, jobs, lifecycle, queue, workflow
-    from crossfix.web.machine import Machine
     from crossfix.web.models import Photo, Role
 
     roles = {"ada": "admin", "ana": "volunteer", "vera": "viewer", "otto": "volunteer"}

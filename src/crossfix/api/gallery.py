@@ -13,6 +13,7 @@ from PIL import Image
 
 from crossfix.api.imagery import LISTING, Imagery, plan_for
 from crossfix.api.locating import locate_batch, locate_one, search_options
+from crossfix.api.posts import list_posts
 from crossfix.api.results import Results
 from crossfix.choices import RecipeName, Runtime
 from crossfix.encoders.model import Model
@@ -248,8 +249,12 @@ class Gallery:
         within: float | str | None = None,
         area: "Area | str | Path | None" = None,
         top: int = 10,
+        thorough: bool = False,
     ) -> Result:
-        """Find the most probable places for one photo.
+        """Find the most probable places for one photo or video.
+
+        Of a video or a collage that shows several places, this gives the surest one. `locate_all`
+        gives them all.
 
         Args:
             photo: A path, the bytes of a file, or a Pillow image.
@@ -257,6 +262,7 @@ class Gallery:
             within: How far from `near`, as metres or as text such as "500m". The default is 2 km.
             area: Offer only places in this area, instead of `near`.
             top: How many candidates to give, at most 100.
+            thorough: Give a photo that is not `likely` a second look with a larger model.
 
         Returns:
             The candidates, best first, each with a confidence and a verdict.
@@ -265,10 +271,10 @@ class Gallery:
             ImageError: The photo cannot be read.
             PositionError: A position, distance or area cannot be understood.
             GalleryError: The gallery is damaged, or has no imagery where it was asked to look.
+            ModelError: The model of the second look cannot be downloaded.
         """
-        return locate_one(
-            self.locator, photo, search_options(self.locator, near, within, area, top)
-        )
+        options = search_options(self.locator, near, within, area, top, thorough=thorough)
+        return locate_one(self.locator, photo, options)
 
     def locate_all(
         self,
@@ -278,25 +284,32 @@ class Gallery:
         within: float | str | None = None,
         area: "Area | str | Path | None" = None,
         top: int | None = None,
+        together: bool = False,
+        thorough: bool = False,
         sinkhorn: bool = False,
     ) -> Results:
         """Locate many photos on all cores. Files that cannot be read are named and skipped.
 
         Args:
-            photos: Photos as `locate` takes them, and folders of photos.
-            near: As for `locate`, like `within` and `area`.
+            photos: Photos and videos as `locate` takes them, folders, and tables of posts.
+            near: As for `locate`, like `within`, `area` and `thorough`.
             top: How many candidates to give for each photo. Without it there are 10, of which
                 GIS formats get only the first.
+            together: Take all photos to show one spot, and pool their evidence.
             sinkhorn: Let the photos compete for places, so that each result depends on the others.
 
         Returns:
-            A result for each photo, in order, and the reason for each file that was skipped.
+            A result for each photo, in order, and the reason for each file that was skipped. A
+            video or a collage has a result for each place that it shows.
 
         Raises:
             ImageError: No photo can be read.
         """
-        options = search_options(self.locator, near, within, area, top)
-        return locate_batch(self.locator, photos, options, sinkhorn=sinkhorn)
+        posts = list_posts(photos, together=together)
+        options = search_options(
+            self.locator, near, within, area, top, thorough=thorough, posts=posts
+        )
+        return locate_batch(self.locator, posts, options, sinkhorn=sinkhorn)
 
     def judge(self, result: Result, judge: "Judge") -> Result:
         """Add a judge's opinion to the first candidates of a result whose verdict is `review`."""
@@ -304,12 +317,15 @@ class Gallery:
 
         return with_opinions([result], self.store, judge)[0]
 
-    def evaluate(self, photos: str | Path, *, radius: float | str = 25) -> "Evaluation":
+    def evaluate(
+        self, photos: str | Path, *, radius: float | str = 25, thorough: bool = False
+    ) -> "Evaluation":
         """Measure the accuracy on photos whose positions are known.
 
         Args:
             photos: A table with the columns image, lat and lon.
             radius: How near to the truth a candidate must be, as metres or as text.
+            thorough: Give each photo that is not `likely` a second look with a larger model.
 
         Returns:
             The outcome for each photo, from which recalls and intervals are computed.
@@ -319,4 +335,4 @@ class Gallery:
         """
         from crossfix.evaluation.evaluate import on_photos
 
-        return on_photos(self.locator, Path(photos), parse_distance(str(radius)))
+        return on_photos(self.locator, Path(photos), parse_distance(str(radius)), thorough=thorough)

@@ -25,6 +25,7 @@ def evaluate(
         str | None,
         typer.Option(metavar="DISTANCE", help="How near a candidate must be. Default: 25m."),
     ] = None,
+    thorough: options.ThoroughOption = False,
     triplets: Annotated[
         Path | None, typer.Option("--triplets", metavar="TRIPLETS", help=options.TRIPLETS)
     ] = None,
@@ -45,17 +46,17 @@ def evaluate(
         check_format(output, PLAIN_FORMATS)
         for written in output, photos_beside(output):
             check_not_input(written, photos, triplets, triplets and triplets / "triplets.csv")
-    if triplets and not (gallery or radius):
+    if triplets and not (gallery or radius or thorough):
         evaluation = crossfix.evaluate_triplets(
             triplets, model=model, recipe=recipe, split_by=split_by, runtime=runtime
         )
     elif gallery and photos and not (triplets or model or recipe or split_by):
         opened = crossfix.Gallery.open(gallery, runtime=runtime)
-        evaluation = opened.evaluate(photos, radius=radius or 25)
+        evaluation = opened.evaluate(photos, radius=radius or 25, thorough=thorough)
     else:
         raise CrossfixError(
-            "These arguments do not go together: give GALLERY PHOTOS_TABLE [--radius], or "
-            "--triplets [--model, --recipe, --split-by]."
+            "These arguments do not go together: give GALLERY PHOTOS_TABLE [--radius, --thorough], "
+            "or --triplets [--model, --recipe, --split-by]."
         )
     print_evaluation(evaluation)
     if output:

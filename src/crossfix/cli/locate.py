@@ -18,7 +18,7 @@ _HEADER = "rank", "lat, lon", "confidence", "verdict", "usng", "heading", "refer
 def locate(
     gallery: options.GalleryPath,
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER", help="What to locate.")
+        list[Path], typer.Argument(metavar="PHOTO_VIDEO_FOLDER_OR_TABLE", help="What to locate.")
     ],
     near: Annotated[
         str | None,
@@ -36,6 +36,10 @@ def locate(
         int | None,
         typer.Option(help="Places to list for each photo. Default: 10, or 1 in a GIS file."),
     ] = None,
+    together: Annotated[
+        bool, typer.Option("--together", help="All photos show one spot: pool their evidence.")
+    ] = False,
+    thorough: options.ThoroughOption = False,
     sinkhorn: Annotated[
         bool, typer.Option("--sinkhorn", help="Let the photos of this batch compete for places.")
     ] = False,
@@ -52,7 +56,7 @@ def locate(
     ] = None,
     runtime: options.RuntimeOption = Runtime.AUTO,
 ) -> None:
-    """Propose places for photos, each with a confidence."""
+    """Propose places for photos and videos, each with a confidence."""
     from crossfix.api.results import FORMATS
     from crossfix.files import check_format, check_not_input
     from crossfix.work import log
@@ -65,7 +69,14 @@ def locate(
     asked = crossfix.open_judge(judge, model=judge_model) if judge else None
     opened = crossfix.Gallery.open(gallery, runtime=runtime)
     results = opened.locate_all(
-        photos, near=near, within=within, area=area, top=top, sinkhorn=sinkhorn
+        photos,
+        near=near,
+        within=within,
+        area=area,
+        top=top,
+        together=together,
+        thorough=thorough,
+        sinkhorn=sinkhorn,
     )
     if asked:
         results = results.judged(asked)
@@ -80,7 +91,10 @@ def locate(
 
 
 def _print(result: "Result") -> None:
-    print(f"{plain(result.photo)}: {result.verdict}")
+    frame = "" if result.seconds is None else f", frame at {result.seconds:.1f} s"
+    print(f"{plain(result.photo)}{frame}: {result.verdict}")
+    for note in result.notes:
+        print(f"  {plain(note)}")
     if camera := result.camera_position:
         away = camera.distance_to(result.best.position)
         print(f"  Camera GPS, not used in the search: {camera} ({away:,.0f} m from rank 1)")

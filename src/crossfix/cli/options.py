@@ -36,6 +36,10 @@ RecipeOption = Annotated[
 RuntimeOption = Annotated[
     Runtime, typer.Option(help="'auto' is cuda where there is a GPU, and int8 elsewhere.")
 ]
+ThoroughOption = Annotated[
+    bool,
+    typer.Option("--thorough", help="Give doubtful photos a second look with a model of 1.2 GB."),
+]
 JudgeModelOption = Annotated[
     str | None, typer.Option(metavar="NAME", help="Which model, if the server has several.")
 ]

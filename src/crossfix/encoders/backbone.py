@@ -57,6 +57,10 @@ class PatchValues(Backbone):
     blocks that come later cost nothing.
     """
 
+    def depth(self, blocks: int) -> int:
+        """Give the number of the block that is read, counted from 1."""
+        return max(1, blocks - 1)
+
     def forward(self, pixels: Tensor, kept: Tensor) -> Tensor:
         image = self.normalised(pixels)
         tokens = self.vit.embeddings(image)
@@ -67,11 +71,18 @@ class PatchValues(Backbone):
         blocks: list[Any] = [
             module for module in self.modules() if isinstance(module, GradientCheckpointingLayer)
         ]
-        *before, tapped = blocks[:-1] or blocks
+        *before, tapped = blocks[: self.depth(len(blocks))]
         for block in before:
             tokens = block(tokens, **extra)
         values: Tensor = _named(tapped, "v_proj", "value")(tapped.norm1(tokens[:, self.prefix :]))
         return values
+
+
+class EarlierPatchValues(PatchValues):
+    """The same, five sixths of the way through. A large backbone matches best there."""
+
+    def depth(self, blocks: int) -> int:
+        return round(blocks * 5 / 6)
 
 
 class ImageEmbedding(Backbone):

@@ -25,7 +25,7 @@ def convert(checkpoint: Checkpoint, module: type[Backbone], path: Path) -> None:
     side, patch = checkpoint.side, checkpoint.patch
     inputs = {"pixels": torch.zeros(1, side or 3 * patch, side or 4 * patch, 3).byte()}
     axes = {} if side else {"pixels": {1: "height", 2: "width"}}
-    if module is PatchValues:
+    if issubclass(module, PatchValues):
         inputs["kept"], axes["kept"] = torch.arange(5), {0: "patches"}
     network = module(checkpoint).eval()
     if module is not ImageEmbedding:  # SigLIP's tower is scaled when it is loaded

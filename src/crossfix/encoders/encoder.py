@@ -7,12 +7,14 @@ from threading import Lock
 import numpy as np
 from PIL import Image, ImageOps
 
-from crossfix.arrays import Floats, Ints, best, unit
+from crossfix.arrays import Floats, Ints, Mask, best, unit
 from crossfix.choices import Runtime
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.runtime import Network, OutputType, load
 
 GRID_PATCHES = 391  # a picture is resized to about this many, keeping its shape: 23×17 at 4:3
+_LEAST_DETAIL = 0.7  # grey levels
+_FEWEST_TEXTURED = 16  # patches
 _LONGEST_SIDE = 64  # patches
 _MARGIN = 8  # patches
 # Road, bonnet and flood water lie low in a picture, and say little about where it is.
@@ -37,8 +39,13 @@ class Patches:
 class Encoder:
     """Runs a backbone on one picture at a time, so that features never depend on the batch."""
 
-    def __init__(self, checkpoint: Checkpoint, runtime: Runtime = Runtime.AUTO) -> None:
-        self.checkpoint, self.runtime = checkpoint, runtime
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        runtime: Runtime = Runtime.AUTO,
+        patch_output: OutputType = "PatchValues",
+    ) -> None:
+        self.checkpoint, self.runtime, self._patch_output = checkpoint, runtime, patch_output
         self._networks: dict[OutputType, Network] = {}
         self._loading = Lock()
 
@@ -46,12 +53,23 @@ class Encoder:
         """Make an encoder that is sent to a Ray worker load its network only once there."""
         return _of_this_process, (self.checkpoint, self.runtime)
 
-    def patches(self, image: Image.Image, count: int) -> Patches:
-        """Encode the `count` patches with the most vertical edges, which omits most sky."""
-        grid = _grid(image.size)
-        image = self._stretched(image, grid)
-        cells = np.sort(best(_saliency(image, grid).ravel(), count))
-        features = self._network("PatchValues")(pixels=np.asarray(image)[None], kept=cells)
+    def patches(
+        self, image: Image.Image, count: int, *, of: int = GRID_PATCHES, skip_blank: bool = False
+    ) -> Patches:
+        """Encode the `count` patches with the most vertical edges, which omits most sky.
+
+        The picture is resized to about `of` patches. With `skip_blank`, patches without any texture
+        are left out even if fewer than `count` remain.
+        """
+        grid = _grid(image.size, of)
+        stretched = self._stretched(image, grid)
+        saliency = _saliency(stretched, grid).ravel()
+        if skip_blank:
+            is_textured = _textured(image, grid).ravel()
+            saliency[~is_textured] = -1
+            count = min(count, max(int(is_textured.sum()), _FEWEST_TEXTURED))
+        cells = np.sort(best(saliency, count))
+        features = self._network(self._patch_output)(pixels=np.asarray(stretched)[None], kept=cells)
         return Patches(features[0], cells, grid)
 
     def drift(self, image: Image.Image, patches: Patches, corner: int) -> Floats:
@@ -65,7 +83,7 @@ class Encoder:
         framed = np.pad(pixels, margins * self.checkpoint.patch)
         row, column = np.divmod(patches.cells, patches.grid[0])
         cells = (row + top) * (patches.grid[0] + _MARGIN) + column + left
-        moved: Floats = self._network("PatchValues")(pixels=framed[None], kept=cells)[0]
+        moved: Floats = self._network(self._patch_output)(pixels=framed[None], kept=cells)[0]
         return moved - patches.features
 
     def pooled(self, image: Image.Image, size: tuple[int, int]) -> Floats:
@@ -98,11 +116,26 @@ def _of_this_process(checkpoint: Checkpoint, runtime: Runtime) -> Encoder:
     return _received.setdefault((checkpoint.fingerprint, runtime), Encoder(checkpoint, runtime))
 
 
-def _grid(size: tuple[int, int]) -> tuple[int, int]:
-    fewest = math.ceil(GRID_PATCHES / _LONGEST_SIDE)
-    rows = round(math.sqrt(GRID_PATCHES * size[1] / size[0]))
+def is_blank(image: Image.Image) -> bool:
+    """Tell whether a picture has too little texture to show any place, as with a covered lens."""
+    return bool(_textured(image, _grid(image.size, GRID_PATCHES)).sum() < _FEWEST_TEXTURED)
+
+
+def _grid(size: tuple[int, int], patches: int) -> tuple[int, int]:
+    fewest = math.ceil(patches / _LONGEST_SIDE)
+    rows = round(math.sqrt(patches * size[1] / size[0]))
     rows = min(max(rows, fewest), _LONGEST_SIDE)
-    return round(GRID_PATCHES / rows), rows
+    return round(patches / rows), rows
+
+
+def _textured(image: Image.Image, grid: tuple[int, int]) -> Mask:
+    """Mark the cells that hold more than a smooth gradient. Averaging first removes most noise."""
+    columns, rows = grid
+    small = image.convert("L").resize((4 * columns, 4 * rows), Image.Resampling.BOX)
+    grey = np.pad(np.asarray(small, np.float32), 1, mode="reflect", reflect_type="odd")
+    around = (grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]) / 4
+    detail = np.abs(grey[1:-1, 1:-1] - around).reshape(rows, 4, columns, 4).mean(axis=(1, 3))
+    return np.asarray(detail > _LEAST_DETAIL)
 
 
 def _saliency(image: Image.Image, grid: tuple[int, int]) -> Floats:

@@ -18,7 +18,9 @@ from crossfix.errors import ModelError
 # ONNX Runtime reports to its maker unless this is set before it is imported.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
-OutputType = Literal["Pooled", "PatchValues", "ImageEmbedding"]  # the classes of encoders.backbone
+OutputType = Literal[
+    "Pooled", "PatchValues", "EarlierPatchValues", "ImageEmbedding"
+]  # the classes of encoders.backbone
 Network = Callable[..., Floats]
 
 _CONVERSION = 2  # raise it when a converted graph would come out differently

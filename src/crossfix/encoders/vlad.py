@@ -37,7 +37,7 @@ class Vlad:
         sample = [rng.permutation(features(view))[:per_view].copy() for view in views]
         centres = kmeans(np.concatenate(sample), _CENTRES)
 
-        rows = (_residuals(features(view), centres) for view in views)
+        rows = (aggregate(features(view), centres) for view in views)
         residuals: Floats = np.fromiter(rows, f"({centres.size},)f4", len(views))
         mean = residuals.mean(axis=0)
         residuals -= mean
@@ -56,11 +56,11 @@ class Vlad:
         return self.weights * self.steps
 
     def vectors(self, views: Iterable[Floats]) -> Floats:
-        residuals = np.stack([_residuals(view, self.centres) for view in views])
+        residuals = np.stack([aggregate(view, self.centres) for view in views])
         return unit((residuals - self.mean) @ self.projection)
 
 
-def _residuals(patches: Floats, centres: Floats) -> Floats:
+def aggregate(patches: Floats, centres: Floats) -> Floats:
     """Sum the residuals of each centre's patches, and normalise each sum and then the whole."""
     members = memberships(patches, centres)
     sums = members.T @ patches - members.sum(axis=0)[:, None] * centres

@@ -20,9 +20,11 @@ from crossfix.sources.triplets import read_triplets
 from crossfix.work import log
 
 
-def on_photos(locator: Locator, table: Path, radius: float) -> Evaluation:
+def on_photos(locator: Locator, table: Path, radius: float, *, thorough: bool) -> Evaluation:
     rows = picture_rows(table)
-    return score_candidates(SearchedPhotos.run(locator, row_pictures(rows, table)), rows, radius)
+    return score_candidates(
+        SearchedPhotos.run(locator, row_pictures(rows, table), thorough=thorough), rows, radius
+    )
 
 
 def on_triplets(path: Path, model: Model, by: SplitBy | None, runtime: Runtime) -> Evaluation:

@@ -22,7 +22,7 @@ from crossfix.gallery.imagery import VIEW_FOV, YAWS, view_of
 from crossfix.geo import metres, to_xyz
 from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import read_image
-from crossfix.locate.query import Photo, Query
+from crossfix.locate.query import Media, Photo, Query
 from crossfix.matching.patches import match
 from crossfix.reasoning.judge import SIDE, Case
 from crossfix.sources.labelled import Labelled
@@ -84,11 +84,11 @@ def look_alikes(triplets: pd.DataFrame, chosen: Sequence[int]) -> dict[int, int]
         if not far.any():
             return None
         try:
-            photo = Photo.read(rows[at]["photo"])
+            media = Media.read(rows[at]["photo"])
         except ImageError as error:
             log.warning("Skipped: %s", error)
             return None
-        found = locator.locate(Query(photo, hidden=~far), top=1).result.best
+        found = locator.locate(Query([media], hidden=~far), top=1)[0].result.best
         shown = found.reference or found.aerial
         assert shown, "every row of a gallery has a picture"
         others = np.flatnonzero(metres(places, places[at]) >= APART).tolist()

@@ -21,7 +21,7 @@ from crossfix.geo import EARTH_RADIUS, metres, to_xyz
 from crossfix.locate.confidence import verdict
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.pipeline import Locator
-from crossfix.locate.query import Photo, Query
+from crossfix.locate.query import Media, Query
 from crossfix.locate.recipes import indexers_for
 from crossfix.locate.sinkhorn import batch_offsets, check_batch_size, offsets_by_group, sinkhorn
 from crossfix.sources.labelled import Labelled
@@ -42,10 +42,13 @@ class SearchedPhotos:
     evidence: list[Evidence]
 
     @classmethod
-    def run(cls, locator: Locator, photos: Sequence[Picture]) -> "SearchedPhotos":
+    def run(
+        cls, locator: Locator, photos: Sequence[Picture], *, thorough: bool = False
+    ) -> "SearchedPhotos":
         def search(picture: Picture) -> Evidence | None:
             try:
-                return locator.locate(Query(Photo.read(picture.read())), top=1).evidence
+                query = Query([Media.read(picture.read())], thorough=thorough)
+                return locator.locate(query, top=1)[0].evidence
             except ImageError as error:
                 log.warning("%s skipped: %s", picture.source, error)
                 return None
@@ -137,9 +140,12 @@ def _outcomes(
             variants["fused+sinkhorn"] = balance(np.stack([e.logits for e in all_evidence]))
         for name, offsets in variants.items():
             for at, evidence in enumerate(all_evidence):
-                places, truth = locator.places(evidence.logits + offsets, top), searched.truths[at]
+                places, truth = (
+                    locator.calibrator.places(evidence, top, offsets),
+                    searched.truths[at],
+                )
                 errors = [_along_the_ground(metres(place.xyz, truth)) for place in places]
-                chance = locator.confidence(evidence, places[0])
+                chance = locator.calibrator.confidence(evidence, places[0])
                 yield {
                     "number": searched.numbers[at],
                     "system": name,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossfix.arrays import Arrays, Floats, Ints
+from crossfix.arrays import Arrays, Floats, Ints, Mask
 from crossfix.gallery.store import ImageryType, Reference, Store, View
 from crossfix.gallery.vectors import write_vectors
 from crossfix.geo import to_xyz
@@ -91,6 +91,13 @@ class GalleryIndex:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    def is_panorama(self) -> Mask:
+        """Mark the rows that are one of several views of an image. Those are stored together."""
+        repeats = np.flatnonzero(np.diff(self.street.references) == 0)
+        marks = np.zeros(len(self), bool)
+        marks[repeats] = marks[repeats + 1] = True
+        return marks
 
     @property
     def types(self) -> list[ImageryType]:

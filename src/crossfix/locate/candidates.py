@@ -1,21 +1,26 @@
-"""Turn rated places into the candidates that people see, with their imagery and heading."""
+"""Turn rated places into the candidates that people see, with their imagery and notes."""
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from crossfix.arrays import best
+from crossfix.arrays import Mask, best
 from crossfix.gallery.imagery import VIEW_FOV
 from crossfix.gallery.index import GalleryIndex
-from crossfix.geo import Position, from_xyz
+from crossfix.geo import Position, from_xyz, metres
 from crossfix.locate import confidence
+from crossfix.locate.confidence import Calibrator
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.places import Place
+from crossfix.locate.posts import Finding
+from crossfix.locate.query import Query
 from crossfix.locate.results import Candidate, Match
 from crossfix.matching.patches import Matches
 
 _MATCHES_SHOWN = 40
+_WORTH_REPORTING = 0.5  # the confidence of a match outside the hint
 
 
 def make_candidates(
@@ -28,13 +33,17 @@ def make_candidates(
     def candidate(rank: int, place: Place, chance: float) -> Candidate:
         reference, yaw = streets.get(place.row), yaws.get(place.row)
         matches = _strongest(evidence.matches.get(place.row))
-        lat, lon = from_xyz(place.xyz)
+        heading = _heading(reference.heading, yaw, matches) if reference else None
+        if evidence.is_borrowed:
+            matches, heading = [], None
+        elif evidence.is_mirrored:
+            matches = [Match((1 - m.photo[0], m.photo[1]), m.reference) for m in matches]
         return Candidate(
             rank=rank,
-            position=Position(lat=float(lat), lon=float(lon)),
+            position=_position(place),
             confidence=chance,
             verdict=confidence.verdict(chance),
-            heading=_heading(reference.heading, yaw, matches) if reference else None,
+            heading=heading,
             reference=reference,
             yaw=yaw,
             aerial=tiles.get(place.row),
@@ -42,6 +51,45 @@ def make_candidates(
         )
 
     return list(map(candidate, range(1, len(places) + 1), places, chances))
+
+
+def notes_for(
+    finding: Finding, outcomes: Sequence[Finding], query: Query, calibrator: Calibrator
+) -> list[str]:
+    """Write the sentences that tell a user what was unusual about one outcome of a post."""
+    evidence, notes = finding.evidence, []
+    if evidence.is_blank:
+        notes.append("The picture shows too little to search for.")
+    if evidence.is_mirrored and not evidence.is_borrowed:
+        notes.append("The picture matches best when it is mirrored.")
+    if evidence.overlays and not evidence.is_borrowed:
+        notes.append("A logo, caption or dashboard that gallery images have too was left out.")
+    if finding.lead_file is not None:
+        notes.append(f"It takes its place from {query.media[finding.lead_file].name}.")
+    if (places := sum(other.file == finding.file for other in outcomes)) > 1:
+        notes.append(f"This file shows {places} places, and each has a result of its own.")
+    if finding.is_disputed and len(query.media) > 1:
+        notes.append("The photos of this post disagree about the place, and were kept apart.")
+    if query.hint is not None:
+        notes += _outside_hint(finding, query.hint, calibrator)
+    return notes
+
+
+def _outside_hint(finding: Finding, hint: Mask, calibrator: Calibrator) -> list[str]:
+    evidence = finding.evidence
+    place, chance = calibrator.best(replace(evidence, prior=np.zeros_like(evidence.prior)))
+    away = metres(place.xyz, finding.place.xyz)
+    if hint[place.row] or chance < _WORTH_REPORTING or away <= confidence.RIGHT_WITHIN:
+        return []
+    return [
+        f"A better match ({min(chance, 0.99):.0%}) lies outside the area that was asked for, at "
+        f"{_position(place)}, {away:,.0f} m from the first candidate."
+    ]
+
+
+def _position(place: Place) -> Position:
+    lat, lon = from_xyz(place.xyz)
+    return Position(lat=float(lat), lon=float(lon))
 
 
 def _strongest(matches: Matches | None) -> list[Match]:

@@ -1,7 +1,7 @@
 """The chance that a place is right, and the verdict that follows from it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from crossfix.arrays import Floats, Mask
 from crossfix.geo import nearby
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.fusion import FLOOR_LOGIT, TEMPERATURE
-from crossfix.locate.places import Place
+from crossfix.locate.places import Place, best_places
 from crossfix.locate.results import Verdict
 from crossfix.matching.verification import inlier_ratio
 
@@ -17,12 +17,15 @@ RIGHT_WITHIN = 50  # metres
 LIKELY = 0.9
 REVIEW = 0.2
 
+_BELOW_LIKELY = 0.85  # the most that a hint can lift a confidence to
+_MOST_LOG_ODDS = 30
+
 Features = Mapping[str, float]
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """A logistic regression on the features of a place. A feature without a weight is ignored."""
+    """A logistic regression on the features of a place."""
 
     weights: Mapping[str, float]  # by the name of the feature, and one named "bias"
 
@@ -45,26 +48,88 @@ class Calibration:
         return Calibration(dict(zip(names, minimize(cost, start).x.round(4).tolist(), strict=True)))
 
 
-def calibration_features(evidence: Evidence, xyz: Floats, place: Place) -> Features:
-    """Measure how well the evidence supports a place.
+@dataclass(frozen=True)
+class Calibrator:
+    """Groups a gallery's rows into places, and gives each place its confidence."""
 
-    `margin` is its lead over all other places together. `second_view_margin` is the lead of its
-    second best view over the best distant one. `inlier_ratio` verifies its best view's matches.
-    """
-    rows, away = nearby(xyz, place.xyz, 2 * RIGHT_WITHIN)
-    others = np.append(evidence.logits, np.float32(evidence.impostor))
-    here = others[rows[away <= RIGHT_WITHIN]]
-    others[rows[away <= RIGHT_WITHIN]] = -np.inf
-    margin = _log_sum(here) - _log_sum(others)
-    others[rows] = -np.inf
-    second_view = np.sort(here[here > here.max() + FLOOR_LOGIT / 2])[-2:][0]
-    matches = evidence.matches.get(place.row)
-    return {
-        "margin": float(np.arcsinh(margin / TEMPERATURE)),
-        "second_view_margin": float(np.arcsinh((second_view - others.max()) / TEMPERATURE)),
-        "inlier_ratio": 5 * inlier_ratio(matches) if matches else 0,  # scaled like the others
-        "bias": 1,
-    }
+    xyz: Floats
+    is_panorama: Mask  # for each row
+    blend_radius: float
+    curves: Mapping[str, Calibration]  # "photo", and if the recipe has them "thorough" and "post"
+
+    def places(self, evidence: Evidence, top: int, offsets: Floats | float = 0) -> list[Place]:
+        return best_places(evidence.offered_logits + offsets, self.xyz, top, self.blend_radius)
+
+    def best(self, evidence: Evidence) -> tuple[Place, float]:
+        [place] = self.places(evidence, 1)
+        return place, self.confidence(evidence, place)
+
+    def confidence(self, evidence: Evidence, place: Place) -> float:
+        """Give the chance that the photo was taken within `RIGHT_WITHIN` metres of a place.
+
+        A hint may lift it, but not to `LIKELY`, which only the picture itself can earn.
+        """
+        if evidence.is_blank:
+            return 0
+        curve = self.curves[self.curve_name(evidence)]
+        chance = curve.confidence(self.features(evidence, place))
+        if chance < _BELOW_LIKELY and (np.isfinite(evidence.prior) & (evidence.prior < 0)).any():
+            hinted = replace(evidence, logits=evidence.logits + evidence.prior)
+            return min(curve.confidence(self.features(hinted, place)), _BELOW_LIKELY)
+        return chance
+
+    def confidences(self, evidence: Evidence, places: Sequence[Place]) -> list[float]:
+        """Calibrate the first place, and share what it leaves among the others and "none of these".
+
+        The chances therefore never add up to more than 1, and never rise down the list.
+        """
+        first = self.confidence(evidence, places[0])
+        logits = evidence.logits + evidence.prior
+        logits[nearby(self.xyz, places[0].xyz, RIGHT_WITHIN)[0]] = -np.inf
+        rest = _log_sum(np.append(logits, np.float32(evidence.impostor)))
+        chances = [first]
+        for place in places[1:]:
+            rows = nearby(self.xyz, place.xyz, RIGHT_WITHIN)[0]
+            share = np.exp((_log_sum(np.append(logits[rows], np.float32(FLOOR_LOGIT))) - rest) / TEMPERATURE)
+            chances.append(min(chances[-1], float((1 - first) * share)))
+            logits[rows] = -np.inf
+        return chances
+
+    def curve_name(self, evidence: Evidence) -> str:
+        if evidence.pictures > 1 and "post" in self.curves:
+            return "post"
+        return "thorough" if evidence.is_thorough else "photo"
+
+    def features(self, evidence: Evidence, place: Place) -> Features:
+        """Measure how well the evidence supports a place.
+
+        `log_odds` is its lead over all other places together, and `margin` is the same, squashed.
+        `second_view_margin` is the lead of its second best view over the best distant one.
+        `inlier_ratio` verifies the geometry of its best view's matches. A lead counts for more in
+        a `panorama`, since flat images that look down a street resemble each other much more.
+        """
+        rows, away = nearby(self.xyz, place.xyz, 2 * RIGHT_WITHIN)
+        others = np.append(evidence.logits, np.float32(evidence.impostor))
+        here = others[rows[away <= RIGHT_WITHIN]]
+        others[rows[away <= RIGHT_WITHIN]] = -np.inf
+        lead = (_log_sum(here) - _log_sum(others)) / TEMPERATURE
+        others[rows] = -np.inf
+        second_view = np.sort(here[here > here.max() + FLOOR_LOGIT / 2])[-2:][0]
+        log_odds, is_panorama = (
+            np.clip(lead, -_MOST_LOG_ODDS, _MOST_LOG_ODDS),
+            self.is_panorama[place.row],
+        )
+        matches = evidence.matches.get(place.row)
+        return {
+            "log_odds": log_odds,
+            "margin": np.arcsinh(lead),
+            "second_view_margin": np.arcsinh((second_view - others.max()) / TEMPERATURE),
+            "inlier_ratio": 5 * inlier_ratio(matches) if matches else 0,  # scaled like the others
+            "panorama": float(is_panorama),
+            "panorama_log_odds": log_odds if is_panorama else 0,
+            "log_pictures": np.log(evidence.pictures),
+            "bias": 1,
+        }
 
 
 def verdict(confidence: float) -> Verdict:

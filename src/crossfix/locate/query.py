@@ -1,7 +1,8 @@
-"""What is asked: a photo as it was posted, and where to look for it."""
+"""What is asked: the pictures of a post, and where to look for them."""
 
 import io
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from PIL import Image
@@ -9,8 +10,10 @@ from PIL import Image
 from crossfix.arrays import Mask
 from crossfix.geo import Position
 from crossfix.images.borders import content_box
+from crossfix.images.collage import panels
 from crossfix.images.exif import camera_position
 from crossfix.images.read import read_image
+from crossfix.images.video import is_video, read_shots
 
 PhotoLike = str | Path | bytes | Image.Image
 Crop = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of a picture
@@ -21,24 +24,31 @@ _PREVIEW = 560, 560
 
 @dataclass(frozen=True)
 class Photo:
-    """A decoded photo, without bars, frames or caption bands."""
+    """One picture to search for: a photo, a panel of a collage, or a frame of a video.
 
-    name: str
+    Bars, frames and caption bands have been cut off.
+    """
+
     image: Image.Image
     crop: Crop  # the part of the upright file that `image` shows
-    camera_position: Position | None
+    seconds: float | None = None  # from the start of its video
 
     @classmethod
-    def read(cls, photo: PhotoLike) -> "Photo":
-        if isinstance(photo, Image.Image):
-            photo.save(file := io.BytesIO(), "TIFF", exif=photo.getexif())
-            photo = file.getvalue()
-        source = photo if isinstance(photo, bytes) else Path(photo)
-        image = read_image(source, at_least=_SHORT_SIDE)
-        left, top, right, bottom = box = content_box(image)
-        crop = left / image.width, top / image.height, right / image.width, bottom / image.height
-        name = "photo" if isinstance(photo, bytes) else str(photo)
-        return cls(name, image.crop(box), crop, camera_position(source))
+    def read(cls, source: Path | bytes) -> "Photo":
+        """Read a still picture as a whole."""
+        return cls.of(read_image(source, at_least=_SHORT_SIDE))
+
+    @classmethod
+    def of(cls, image: Image.Image, seconds: float | None = None) -> "Photo":
+        return cls(image, (0, 0, 1, 1), seconds).part(content_box(image))
+
+    def part(self, box: tuple[int, int, int, int]) -> "Photo":
+        """Cut out a box, given in pixels."""
+        left, top, right, bottom = self.crop
+        across, down = (right - left) / self.image.width, (bottom - top) / self.image.height
+        x1, y1, x2, y2 = box
+        crop = left + x1 * across, top + y1 * down, left + x2 * across, top + y2 * down
+        return replace(self, image=self.image.crop(box), crop=crop)
 
     def preview(self) -> bytes:
         """Make a small JPEG of what is searched."""
@@ -49,9 +59,35 @@ class Photo:
 
 
 @dataclass(frozen=True)
-class Query:
-    """A photo to locate. The masks have one entry for each row of the gallery."""
+class Media:
+    """One file of a post. The pictures of one shot are taken to show one spot."""
 
-    photo: Photo
-    hint: Mask | None = None  # the rows that the user asked to search
+    name: str
+    shots: Sequence[Sequence[Photo]]
+    camera_position: Position | None
+
+    @classmethod
+    def read(cls, given: PhotoLike) -> "Media":
+        """Read a video shot by shot, and a collage both as a whole and panel by panel."""
+        if isinstance(given, Image.Image):
+            given.save(file := io.BytesIO(), "TIFF", exif=given.getexif())
+            given = file.getvalue()
+        source = given if isinstance(given, bytes) else Path(given)
+        if is_video(source):
+            shots = [[Photo.of(f.image, f.seconds) for f in shot] for shot in read_shots(source)]
+        else:
+            whole = Photo.read(source)
+            boxes = panels(whole.image)
+            shots = [[whole], *([whole.part(box)] for box in boxes if len(boxes) > 1)]
+        name = "photo" if isinstance(given, bytes) else str(given)
+        return cls(name, shots, camera_position(source))
+
+
+@dataclass(frozen=True)
+class Query:
+    """A post to locate. The masks have one entry for each row of the gallery."""
+
+    media: Sequence[Media]  # several files are taken to show one spot
+    hint: Mask | None = None  # the rows in the area that the user asked to search
     hidden: Mask | None = None  # rows to treat as absent, which evaluations and audits need
+    thorough: bool = False  # whether a doubtful result gets a second look with a larger model

@@ -25,7 +25,7 @@ class Recipe:
     sources: Mapping[ImageryType, Callable[[GalleryIndex, ImageryType, Branch], EvidenceSource]]
     fusion: Fusion
     blend_radius: float  # metres within which views pool their probability
-    calibration: Calibration  # from benchmarks/calibrate.py
+    calibrations: Mapping[str, Calibration]  # from benchmarks/calibrate.py
 
 
 RECIPES = {
@@ -35,9 +35,11 @@ RECIPES = {
         sources={"street": PatchSearch, "aerial": VectorSearch},
         fusion=LogOddsFusion(aerial_weight=0),
         blend_radius=BLEND_RADIUS,
-        calibration=Calibration(
-            {"margin": 1.3469, "second_view_margin": 0.4561, "inlier_ratio": 0.641, "bias": -0.5956}
-        ),
+        calibrations={
+            "photo": Calibration({'log_odds': 0.6881, 'panorama_log_odds': 0.1039, 'inlier_ratio': 1.5151, 'panorama': 1.0845, 'bias': -2.6688}),
+            "post": Calibration({'log_odds': 0.5483, 'log_pictures': -2.3911, 'inlier_ratio': 2.4113, 'panorama': 1.7982, 'bias': -2.2997}),
+            "thorough": Calibration({'log_odds': 0.9696, 'panorama_log_odds': -0.1407, 'inlier_ratio': 1.1869, 'panorama': 1.1554, 'bias': -1.8711}),
+        },
     ),
     RecipeName.PAPER: Recipe(
         describer=PooledDescriber,
@@ -45,7 +47,9 @@ RECIPES = {
         sources={"street": VectorSearch, "aerial": VectorSearch},
         fusion=ZScoreFusion(aerial_weight=0.4),
         blend_radius=0,
-        calibration=Calibration({"margin": 0.4324, "second_view_margin": 0.9686, "bias": -0.441}),
+        calibrations={
+            "photo": Calibration({"margin": 0.4324, "second_view_margin": 0.9686, "bias": -0.441})
+        },
     ),
 }
 

@@ -1,6 +1,6 @@
 """What locating a photo gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
@@ -54,6 +54,11 @@ class Result:
     camera_position: Position | None = None  # from its GPS tags; the search never sees it
     preview: bytes = field(default=b"", repr=False)  # a small JPEG of what was searched
     crop: Crop = (0, 0, 1, 1)  # the part that was searched: left, top, right, bottom, as fractions
+    seconds: float | None = None  # for a video: when the frame that matched is shown
+    thorough: bool = False  # whether it had a second look
+    notes: Sequence[str] = ()  # sentences to show with it, such as that the photo is mirrored
+    post: str = ""  # the name of the post whose photos were located together
+    columns: Mapping[str, str] = field(default_factory=dict)  # the others of its row in a table
 
     @property
     def best(self) -> Candidate:
@@ -69,7 +74,7 @@ class Result:
 
     def _row(self, candidate: Candidate) -> dict[str, Any]:
         camera, image = self.camera_position, candidate.reference or candidate.aerial
-        return {
+        row = {
             "photo": self.photo,
             "rank": candidate.rank,
             "lat": round(candidate.position.lat, 7),
@@ -83,5 +88,9 @@ class Result:
             "licence": image.licence if image else "",
             "camera_lat": camera and camera.lat,
             "camera_lon": camera and camera.lon,
+            "post": self.post,
+            "frame_s": None if self.seconds is None else round(self.seconds, 2),
+            "note": " ".join(self.notes),
             **(candidate.opinion.columns() if candidate.opinion else {}),
         }
+        return row | {f"post_{n}" if n in row else n: cell for n, cell in self.columns.items()}

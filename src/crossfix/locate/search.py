@@ -1,5 +1,7 @@
 """The sources of evidence that compare a photo with a gallery's street and aerial imagery."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from crossfix.arrays import Floats, Ints, best
@@ -13,51 +15,62 @@ from crossfix.gallery.store import ImageryType
 from crossfix.gallery.vectors import Vectors
 from crossfix.locate.evidence import Scores
 from crossfix.locate.places import leading_rows
-from crossfix.matching.patches import match
+from crossfix.matching.patches import match, whiten_together
 from crossfix.matching.weights import PatchWeights
 
-# These were chosen on London's tuning areas (benchmarks/accuracy.py).
-_SHORTLIST = 64  # views that are matched patch by patch
+# These were chosen on the tuning parts of London and of the hurricane town
+# (benchmarks/accuracy.py).
+_SHORTLIST = 48  # views that are matched patch by patch
 _PLACES_ON_SHORTLIST = 10  # and with them, the best view of each of this many places
-_LOGITS_PER_COSINE = 18.0
+_LOGITS_PER_COSINE = 34.0
 _SOFTMAX_SHARPNESS = 10
 
 
 class PatchSearch:
     """Retrieves street views by their VLAD vectors, and reranks them by matching patches.
 
-    Its scores are logits.
+    It takes a photo's patches on one or more grids, the finest last. Its scores are logits,
+    averaged over the grids.
     """
 
     def __init__(self, index: GalleryIndex, kind: ImageryType, branch: Branch) -> None:
         self._index, fitted = index, index.bundles
         self._vectors = Vectors(index.store, fitted[kind])
         self._vlad = vlad.Vlad(**fitted[VLAD])
-        self.compressor = PatchCompressor(*(fitted[COMPRESSOR][n] for n in ("mean", "projection")))
-        self.weights = PatchWeights(**fitted[PATCH_WEIGHTS])
+        self._compressor = PatchCompressor(*(fitted[COMPRESSOR][n] for n in ("mean", "projection")))
+        self._weights = PatchWeights(**fitted[PATCH_WEIGHTS])
 
-    def retrieve(self, features: Patches, prior: Floats) -> Scores:
-        vector = self._vlad.vectors([self.compressor.project(features).features])[0]
+    def retrieve(self, features: Sequence[Patches], prior: Floats) -> Scores:
+        vectors = self._vlad.vectors(self._compressor.project(grid).features for grid in features)
         # A small gallery has short vectors, whose cosines are larger by chance alone.
-        scale = _LOGITS_PER_COSINE * (len(vector) / vlad.DIMENSIONS) ** 0.5
-        views = len(self._index.street)
+        scale = _LOGITS_PER_COSINE * (vectors.shape[1] / vlad.DIMENSIONS) ** 0.5
+        prior = prior[: len(self._index.street)]
+        cosines = self._vectors.cosines(vectors.mean(axis=0), np.isfinite(prior))[:, 0]
+        shortlist = self._shortlist(np.where(prior < 0, -np.inf, cosines))
+        if (is_around := np.isfinite(prior) & (prior < 0)).any():
+            shortlist = np.union1d(
+                shortlist, self._shortlist(np.where(is_around, cosines, -np.inf))
+            )
         logits = np.full(len(self._index), np.nan, np.float32)
-        logits[:views] = scale * self._vectors.cosines(vector, np.isfinite(prior[:views]))[:, 0]
-        return Scores(logits, self._shortlist((logits + prior)[:views]))
+        logits[: len(cosines)] = scale * cosines
+        return Scores(logits, shortlist)
 
-    def rerank(self, features: Patches, retrieved: Scores, shortlist: Ints) -> Scores:
-        patches = self.compressor.project(features)
-        views = self._index.street_views(shortlist.tolist())
-        unpacked = [unpack(view.features) for view in views.values()]
-        matches = dict(zip(views, match(patches, unpacked, self.weights.of(patches)), strict=True))
-        logits = retrieved.values.copy()
-        logits[list(matches)] += [found.logit for found in matches.values()]
-        return Scores(logits, shortlist, matches)
+    def rerank(self, features: Sequence[Patches], retrieved: Scores, shortlist: Ints) -> Scores:
+        if not (views := self._index.street_views(shortlist.tolist())):
+            return retrieved
+        unpacked, logits = (
+            [unpack(view.features) for view in views.values()],
+            retrieved.values.copy(),
+        )
+        for patches in map(self._compressor.project, features):
+            matches = match(*whiten_together(patches, unpacked), self._weights.of(patches))
+            logits[list(views)] += [found.logit / len(features) for found in matches]
+        return Scores(logits, shortlist, dict(zip(views, matches, strict=True)))
 
-    def _shortlist(self, logits: Floats) -> Ints:
-        places = leading_rows(logits, self._index.street.xyz, _PLACES_ON_SHORTLIST)
-        rows = np.union1d(best(logits, _SHORTLIST), places).astype(int)
-        return np.asarray(rows[np.isfinite(logits[rows])])
+    def _shortlist(self, cosines: Floats) -> Ints:
+        places = leading_rows(cosines, self._index.street.xyz, _PLACES_ON_SHORTLIST)
+        rows = np.union1d(best(cosines, _SHORTLIST), places).astype(int)
+        return np.asarray(rows[np.isfinite(cosines[rows])])
 
 
 class VectorSearch:

@@ -1,80 +1,137 @@
 """Match a photo's patches with those of a few views, and weigh the matches by their geometry."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from crossfix.arrays import Floats, Ints, Mask
+from crossfix.arrays import Floats, Ints, Mask, unit
 from crossfix.encoders.encoder import Patches
 
-# Lengths are in units of the side of a square with the picture's area.
-_NEIGHBOURHOOD = 0.25  # matches vouch for each other up to this distance in the photo
-_SLACK = 0.03  # if they moved alike, give or take this much
-_STRETCH = 0.35  # plus this share of their distance, for zoom and perspective
+_Points = NDArray[np.complex64]  # x + iy, in units of the side of a square with the picture's area
+
+
+@dataclass(frozen=True)
+class _Consensus:
+    """Two matches support each other if they are neighbours in the photo and moved alike."""
+
+    radius: float
+    slack: float  # by which their moves may differ
+    stretch: float  # and the share of their distance that is added to it, for zoom and perspective
+
+
+# These constants were chosen on the tuning parts of London and of the hurricane town
+# (benchmarks/accuracy.py), and the two weights by a softmax regression over shortlists there.
+_MUTUAL = _Consensus(radius=0.25, slack=0.03, stretch=0.35)
+_ONE_WAY = _Consensus(radius=0.35, slack=0.05, stretch=0.15)
+_MUTUAL_WEIGHT, _ONE_WAY_WEIGHT = 1.1, 0.8
 _COMMON = 0.7  # how much of a patch's usual best similarity is taken off: kerbs match everywhere
+_PRIOR_VIEWS, _PRIOR_SIMILARITY = 4, 0.4  # steady the usual similarity where the gallery is tiny
+_PHOTO_SHARE = 0.5  # of the covariance that `whiten_together` removes
+_VIEW_CENTRING = 0.3  # how much of a view's own mean it removes
+
+_FULL_COUNT, _COARSE_COUNT = 256, 176  # patches: a coarse grid's scores are scaled up to a full's
 
 
 @dataclass(frozen=True)
 class Matches:
-    """Pairs of patches that are each other's most similar."""
+    """The pairs of patches of a photo and one view that are each other's most similar."""
 
     patches: Ints  # of the photo
     in_photo: Floats  # x and y, as fractions of the picture's width and height
     in_view: Floats
+    similarities: Floats
     weights: Floats
-
-    @property
-    def logit(self) -> float:
-        """More for matches that hold together, and less for many loose ones."""
-        loose = max(len(self.weights) - 70, -20)
-        return max(0.0, float(1.9 * np.sqrt(self.weights.sum()) - 0.12 * loose))
+    logit: float  # for the view, from these matches and from those that are not mutual
+    mirrored_weight: float  # what the weights would add up to if the photo were mirrored
 
 
 def match(
     photo: Patches, views: Sequence[Patches], patch_weights: Floats | float = 1
 ) -> list[Matches]:
-    """Match a photo with each view. `patch_weights` says how much each of its patches counts."""
+    """Match a photo with each view. `patch_weights` says how much each of its patches counts.
+
+    A match counts by its similarity beyond what that patch usually reaches in these views, times
+    the number of neighbouring matches that moved the same way.
+    """
     if not views:
         return []
-    pairs = [_nearest(photo.features, view.features) for view in views]
-    usual = _usual_similarity([similarity for _, similarity, _ in pairs])
-    starts, centres = _points(photo), photo.centres
-    found = []
-    for view, (in_view, similarity, is_mutual) in zip(views, pairs, strict=True):
-        gain = similarity - _COMMON * usual
-        kept = np.flatnonzero(is_mutual & (gain > 0))
-        support = _support(starts[kept], _points(view)[in_view[kept]])
-        weights = ((gain * patch_weights)[kept] * support).astype(np.float32)
-        found.append(Matches(kept, centres[kept], view.centres[in_view[kept]], weights))
-    return found
+    found = [_nearest(photo.features, view.features) for view in views]
+    nearest, similarity, is_mutual = map(np.stack, zip(*found, strict=True))  # views × patches
+    total = similarity.sum(axis=0) + _PRIOR_VIEWS * _PRIOR_SIMILARITY
+    usual = total / (len(views) + _PRIOR_VIEWS)
+    starts = _points(photo)
+    ends = np.stack([_points(view)[cells] for view, cells in zip(views, nearest, strict=True)])
+    scale = patch_weights * (_FULL_COUNT / max(len(starts), _COARSE_COUNT)) ** 2
+
+    gains = (similarity - _COMMON * usual) * is_mutual
+    weights = scale * gains * _support(starts, ends, gains > 0, _MUTUAL)
+    mirrored = scale * gains * _support(starts, -ends.conj(), gains > 0, _MUTUAL)
+    one_way = scale * (similarity - usual) * _support(starts, ends, similarity > usual, _ONE_WAY)
+    logits = _MUTUAL_WEIGHT * np.sqrt(weights.sum(axis=1))
+    logits += _ONE_WAY_WEIGHT * np.sqrt(one_way.sum(axis=1))
+
+    centres = photo.centres
+    return [
+        Matches(
+            kept := np.flatnonzero(gains[at] > 0),
+            centres[kept],
+            view.centres[nearest[at, kept]],
+            similarity[at, kept],
+            weights[at, kept].astype(np.float32),
+            float(logits[at]),
+            float(mirrored[at].sum()),
+        )
+        for at, view in enumerate(views)
+    ]
+
+
+def whiten_together(photo: Patches, views: Sequence[Patches]) -> tuple[Patches, list[Patches]]:
+    """Whiten the features on just these pictures, so that what sets them apart counts most.
+
+    A shortlist's views all show the same kinds of things. Removing the photo's own mean also
+    removes much of what a storm, a season or a camera did to all of its patches.
+    """
+    sample = np.concatenate([view.features[::5] for view in views])
+    mean = sample.mean(axis=0)
+    sample = sample - mean
+    covariance = (1 - _PHOTO_SHARE) * sample.T @ sample / len(sample)
+    covariance += _PHOTO_SHARE * photo.features.T @ photo.features / len(photo.features)
+    variances, directions = np.linalg.eigh(covariance)
+    whitening = directions / np.sqrt(np.maximum(variances, 1e-4 * variances[-1]))
+
+    def whitened(patches: Patches, centring: float) -> Patches:
+        centre = (1 - centring) * mean + centring * patches.features.mean(axis=0)
+        return replace(patches, features=unit((patches.features - centre) @ whitening))
+
+    return whitened(photo, centring=1), [whitened(view, _VIEW_CENTRING) for view in views]
 
 
 def _nearest(photo: Floats, view: Floats) -> tuple[Ints, Floats, Mask]:
-    """For each patch of the photo: its nearest in the view, how near, and whether it is mutual."""
+    """Give each photo patch's nearest patch in the view, their cosine, and whether it is mutual."""
     similarities = photo @ view.T
     nearest = similarities.argmax(axis=1)
     similarity = similarities[np.arange(len(photo)), nearest]
     return nearest, similarity, similarities.max(axis=0)[nearest] == similarity
 
 
-def _usual_similarity(similarities: list[Floats]) -> Floats:
-    """For each patch of the photo. A few made-up views steady it where the gallery is tiny."""
-    total: Floats = np.sum(similarities, axis=0) + 4 * 0.45
-    return total / (len(similarities) + 4)
-
-
-def _points(patches: Patches) -> NDArray[np.complex64]:
+def _points(patches: Patches) -> _Points:
     columns, rows = patches.grid
     row, column = np.divmod(patches.cells, columns)
     return np.asarray((column + 1j * row) / np.sqrt(columns * rows), dtype=np.complex64)
 
 
-def _support(starts: NDArray[np.complex64], ends: NDArray[np.complex64]) -> Ints:
-    """For each match, how many of its neighbours moved the same way."""
-    moves = ends - starts
+def _support(starts: _Points, ends: _Points, is_match: Mask, consensus: _Consensus) -> Ints:
+    """Count the matches that support each match, in all views at once. Others get zero."""
     apart = np.abs(starts[:, None] - starts)
-    agree = np.abs(moves[:, None] - moves) < _SLACK + _STRETCH * apart
-    counts: Ints = np.count_nonzero(agree & (apart < _NEIGHBOURHOOD), axis=1) - 1
-    return counts
+    first, second = np.nonzero(np.triu(apart < consensus.radius, 1))
+    tolerances = consensus.slack + consensus.stretch * apart[first, second]
+    # Only pairs of neighbours that both have a match in a view are compared.
+    by_patch = np.ascontiguousarray(is_match.T)
+    pair, view = np.divmod(np.flatnonzero(by_patch[first] & by_patch[second]), len(ends))
+    first, second = (view * len(starts) + patch[pair] for patch in (first, second))
+    moves = (ends - starts).ravel()
+    agree = np.abs(moves[first] - moves[second]) < tolerances[pair]
+    counts = np.bincount(np.concatenate([first[agree], second[agree]]), minlength=ends.size)
+    return counts.reshape(ends.shape)

@@ -1,10 +1,13 @@
-"""Geometric verification: how many of a view's matches follow one transformation."""
+"""Geometric verification: whether a view's matches are those of one real scene."""
+
+from collections.abc import Collection
 
 import numpy as np
 
 from crossfix.matching.patches import Matches
 
 _INLIER_DISTANCE = 0.05  # as a share of the picture's side
+_MIRROR_LEAD = 0.85  # chosen on mirrored tuning photos (benchmarks/traps.py)
 
 
 def inlier_ratio(matches: Matches) -> float:
@@ -22,3 +25,13 @@ def inlier_ratio(matches: Matches) -> float:
         errors = np.linalg.norm(starts @ affine - matches.in_view, axis=1) / _INLIER_DISTANCE
         weights = (np.sqrt(matches.weights) / (1 + errors**2))[:, None]
     return int(np.count_nonzero(errors < 1)) / (len(starts) + 10)
+
+
+def is_better_mirrored(shortlist: Collection[Matches]) -> bool:
+    """Tell whether the matches would hold together better if the photo were mirrored.
+
+    Patch features hardly change in a mirror, so this needs no second pass through the backbone.
+    """
+    as_it_is = max((matches.weights.sum() for matches in shortlist), default=0)
+    mirrored = max((matches.mirrored_weight for matches in shortlist), default=0)
+    return bool(mirrored > _MIRROR_LEAD * as_it_is)

@@ -9,7 +9,7 @@ from crossfix.arrays import Floats, Mask
 from crossfix.encoders.model import Model
 from crossfix.evaluation.systems import SearchedPhotos
 from crossfix.geo import metres
-from crossfix.locate.confidence import RIGHT_WITHIN, Features, calibration_features
+from crossfix.locate.confidence import RIGHT_WITHIN, Features
 from crossfix.locate.fusion import FLOOR_LOGIT, TEMPERATURE
 
 _SIGNIFICANT = 2.0  # standard errors by which a weight must beat the recipe's own
@@ -22,7 +22,7 @@ def calibrate(model: Model, searched: SearchedPhotos, radius: float) -> Model:
     away = np.stack([metres(xyz, truth).astype(np.float32) for truth in searched.truths])
     weight = _aerial_weight(searched, away <= radius)
     locator.fusion = replace(locator.fusion, aerial_weight=weight)
-    curve = locator.calibration.refit(*_calibration_examples(searched, away))
+    curve = locator.calibrator.curves["photo"].refit(*_calibration_examples(searched, away))
     return replace(model, aerial_weight=weight, calibration=dict(curve.weights))
 
 
@@ -67,8 +67,8 @@ def _calibration_examples(
                 continue
             absent = replace(whole, logits=np.where(distances > _LEFT_OUT, whole.logits, -np.inf))
             for evidence, weight in (whole, 1), (absent, 0.25):
-                for place in locator.places(evidence.logits, top=1):
-                    features.append(calibration_features(evidence, locator.index.xyz, place))
+                for place in locator.calibrator.places(evidence, top=1):
+                    features.append(locator.calibrator.features(evidence, place))
                     right.append(metres(place.xyz, truth) <= RIGHT_WITHIN)
                     importance.append(weight)
     return features, np.array(right, bool), np.array(importance)

@@ -120,9 +120,7 @@ class InferenceService:
         gallery = open_gallery(photo.activation.gallery)
         area = candidates.search_area(photo.activation, drawn)
         content = pictures.original(photo)
-        return gallery.locate(
-            content, area=area, top=CANDIDATES, **({"thorough": True} if thorough else {})
-        )
+        return gallery.locate(content, area=area, top=CANDIDATES, thorough=thorough)
 
     @cached_property
     def _judge(self) -> crossfix.Judge:
