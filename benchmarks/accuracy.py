@@ -21,7 +21,7 @@ from crossfix.evaluation.scoring import Evaluation
 from crossfix.images.panorama import perspective
 from crossfix.images.read import read_image
 from crossfix.locate.query import Media, Query
-from crossfix.work import each
+from crossfix.work import parallel_map
 
 CASES = ["plain", "storm", "left out", "thorough", "thorough, left out"]
 CASES_OF_POSTS = ["together", "together, left out", "pan"]
@@ -70,7 +70,7 @@ def outcomes(gallery, name, case):
         }
 
     chosen = photos.drop_duplicates("place") if case in CASES_OF_POSTS else photos
-    return pd.DataFrame(each(locate, list(chosen.itertuples()), case))
+    return pd.DataFrame(parallel_map(locate, list(chosen.itertuples()), case))
 
 
 def report(rows, places):

@@ -18,7 +18,7 @@ from crossfix.geo import metres, to_xyz
 from crossfix.images.read import read_image
 from crossfix.locate.confidence import LIKELY, REVIEW, RIGHT_WITHIN, Calibration
 from crossfix.locate.query import Query
-from crossfix.work import each
+from crossfix.work import parallel_map
 
 # How much each kind of search counts in the fit, for each data set. About half of the photos
 # are from places that the gallery does not cover, as many real posts are.
@@ -63,7 +63,7 @@ def searches(name, gallery, curve):
             truth = to_xyz(photo.lat, photo.lon)
             return example(locator, images, truth, hidden=hide(photo), thorough=thorough)
 
-        return list(each(search, chosen, name))
+        return list(parallel_map(search, chosen, name))
 
     yield "plain", run(posts)
     yield "left out", run(posts[::2] if name == "london" else posts, hide=surroundings)

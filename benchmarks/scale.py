@@ -17,14 +17,14 @@ from commands import CROSSFIX, measured
 from crossfix.locate.photo import Photo
 
 from crossfix import Gallery
-from crossfix.arrays import best, unit
+from crossfix.arrays import normalize, top_k
 from crossfix.gallery import vectors
 from crossfix.gallery.index import link
 from crossfix.gallery.store import View
 from crossfix.geo import from_xyz, metres, to_xyz
 from crossfix.locate.candidates import rated_places
 from crossfix.locate.confidence import LIKELY
-from crossfix.work import each
+from crossfix.work import parallel_map
 
 COPIES = 594
 
@@ -38,7 +38,7 @@ def copies(fill):
     yield REAL
     for _ in range(COPIES - 1):
         if fill == "noise":
-            yield unit(REAL + 0.5 * unit(rng.standard_normal(REAL.shape, dtype="f")))
+            yield normalize(REAL + 0.5 * normalize(rng.standard_normal(REAL.shape, dtype="f")))
         else:
             yield REAL * rng.choice(np.float32([-1, 1]), REAL.shape[1])
 
@@ -80,7 +80,7 @@ def outcomes(locator, numbers):
         away = metres(place.xyz, truths[at])
         return away <= 25, chance >= LIKELY, chance >= LIKELY and away > 50
 
-    return list(each(outcome, numbers, ""))
+    return list(parallel_map(outcome, numbers, ""))
 
 
 def exact_outcomes(locator, matrix):
@@ -99,12 +99,14 @@ def query(photo):
 
 photos = london.read(london.PHOTOS)
 truths = to_xyz(photos.lat, photos.lon)
-described = list(each(lambda path: real.locator.describe(Photo.read(path).image), photos.path, ""))
-queries = np.stack(list(each(query, described, "")))
+described = list(
+    parallel_map(lambda path: real.locator.describe(Photo.read(path).image), photos.path, "")
+)
+queries = np.stack(list(parallel_map(query, described, "")))
 for fill in "noise", "signs":
     large, matrix = filled(fill), np.concatenate(list(copies(fill)))
     nearest = large.locator._in_street.vectors.nearest
-    exact, slow = timed(lambda one, matrix=matrix: best(matrix @ one, 50), queries[::10])
+    exact, slow = timed(lambda one, matrix=matrix: top_k(matrix @ one, 50), queries[::10])
     found, fast = timed(lambda one, nearest=nearest: nearest(one)[:50], queries[::10])
     kept = np.mean([np.isin(*pair) for pair in zip(exact, found, strict=True)])
     print(f"{fill}: {fast:.1f} ms against {slow:.0f} ms, {slow / fast:.0f}×, keeps {kept:.1%}")

@@ -11,7 +11,7 @@ import tracemalloc
 
 import numpy as np
 
-from crossfix.arrays import best, unit
+from crossfix.arrays import normalize, top_k
 from crossfix.locate.sinkhorn import sinkhorn
 
 
@@ -19,7 +19,7 @@ def similarities(size):
     """Z-scored cosines of noisy photos with their places. A shared direction makes some hubs."""
     rng = np.random.default_rng(0)
     places, noise = rng.standard_normal((2, size, 64), dtype=np.float32)
-    scores = unit(places + 2 * noise + 0.8) @ unit(places + 0.4).T
+    scores = normalize(places + 2 * noise + 0.8) @ normalize(places + 0.4).T
     scores -= scores.mean()
     scores /= scores.std()
     return scores
@@ -35,7 +35,7 @@ def plain(scores):
 
 
 def ours(scores):
-    return best(scores + sinkhorn(scores), 10)
+    return top_k(scores + sinkhorn(scores), 10)
 
 
 def measure(method, scores):

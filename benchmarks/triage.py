@@ -26,7 +26,7 @@ from scipy.special import softmax
 from sklearn.metrics import roc_auc_score
 
 import crossfix
-from crossfix.arrays import unit
+from crossfix.arrays import normalize
 from crossfix.encoders import siglip
 from crossfix.images.read import read_image
 from crossfix.triage import Triage, assess, prompts
@@ -39,7 +39,7 @@ from crossfix.triage.fingerprint import (
     unbundle,
 )
 from crossfix.triage.reposts import Reposts
-from crossfix.work import each
+from crossfix.work import parallel_map
 
 SOCIAL = london.DATA / "social"
 WORDS = "breaking flood city pray share this now unbelievable streets water help today".split()  # noqa: SIM905
@@ -203,7 +203,7 @@ def fingerprints(paths, edit=lambda image, _: image, seed=None):
         rng = np.random.default_rng(own if seed is None else seed)
         return fingerprint_frames([read_photo(saved(edit(read_image(paths[at]), rng)))])
 
-    return list(each(one, range(len(paths)), edit.__name__))
+    return list(parallel_map(one, range(len(paths)), edit.__name__))
 
 
 def joined(prints):
@@ -258,7 +258,7 @@ def speed(count="24"):
     def vector(path):
         pixels = np.array(Image.open(path).convert("RGB").resize((224, 224), Image.BILINEAR))
         scaled = torch.tensor(pixels).permute(2, 0, 1)[None] / 127.5 - 1
-        return unit(plain(scaled).pooler_output[0].numpy())
+        return normalize(plain(scaled).pooler_output[0].numpy())
 
     def timed(name, job):
         job(paths[:2])
@@ -269,7 +269,7 @@ def speed(count="24"):
         return outcomes, np.array([wall, cpu])
 
     vectors, slow = timed("plain transformers", lambda some: [vector(path) for path in some])
-    ours, fast = timed("crossfix", lambda some: list(each(triage.assess, some, "")))
+    ours, fast = timed("crossfix", lambda some: list(parallel_map(triage.assess, some, "")))
     print("{:.1f}× by the clock, {:.1f}× in CPU time".format(*slow / fast))
     captions = assess.caption_vectors(triage.checkpoint)
     exact = [suggest(captions @ one) for one in vectors]

@@ -1,5 +1,6 @@
 """Write commands.md and python.md from the code: python docs/reference.py"""
 
+import annotationlib
 import dataclasses
 import enum
 import inspect
@@ -85,7 +86,7 @@ def _described(function):
 
 def _call(function):
     """Write its signature, with the type of the result alone."""
-    signature = inspect.signature(function)
+    signature = inspect.signature(function, annotation_format=annotationlib.Format.STRING)
     given = [
         parameter.replace(
             annotation=parameter.empty,
@@ -97,7 +98,6 @@ def _call(function):
         if name != "self"
     ]
     result = signature.return_annotation
-    result = result if isinstance(result, str) else inspect.formatannotation(result)
     return f"{function.__name__}{inspect.Signature(given)} -> " + re.sub(r"(\w+\.)+", "", result)
 
 

@@ -12,7 +12,7 @@ Mask = NDArray[np.bool_]
 Arrays = Mapping[str, NDArray[Any]]
 
 
-def unit(vectors: Floats) -> Floats:
+def normalize(vectors: Floats) -> Floats:
     """Scale the last axis to length one. Zero stays zero."""
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
     scaled: Floats = vectors / np.maximum(lengths, 1e-12)[..., None]
@@ -34,26 +34,26 @@ def memberships(vectors: Floats, centres: Floats) -> Floats:
     return np.asarray(np.eye(len(centres), dtype=np.float32)[nearest])
 
 
-def spread(count: int, most: int) -> Ints:
+def evenly_spaced(count: int, most: int) -> Ints:
     """Choose at most `most` indexes, evenly spaced from 0 to `count` - 1."""
     return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
-def best(scores: Floats, count: int) -> Ints:
+def top_k(scores: Floats, count: int) -> Ints:
     """Give the indexes of the `count` highest scores on the last axis, highest first."""
     width = scores.shape[-1]
     count = min(count, width)
     if scores.ndim == 2 and len(scores) > 1 and scores.size > 2**22:  # keep temporaries small
-        return np.concatenate([best(half, count) for half in np.array_split(scores, 2)])
+        return np.concatenate([top_k(half, count) for half in np.array_split(scores, 2)])
     if scores.ndim == 2 and 0 < 64 * count <= width:
         # Deal the columns into groups. The highest scores lie in the groups with the highest tops.
         size = int(np.sqrt(width / count))
         groups = width // size
         tops = np.fmax.reduce(scores[:, : size * groups].reshape(-1, size, groups), axis=1)
-        members = best(tops, count)[:, :, None] + groups * np.arange(size)
+        members = top_k(tops, count)[:, :, None] + groups * np.arange(size)
         spare = np.tile(np.arange(size * groups, width), (len(scores), 1))
         shortlist = np.hstack([members.reshape(-1, count * size), spare])
-        chosen = best(np.take_along_axis(scores, shortlist, axis=1), count)
+        chosen = top_k(np.take_along_axis(scores, shortlist, axis=1), count)
         return np.take_along_axis(shortlist, chosen, axis=1)
     chosen = np.argpartition(-scores, count - 1, axis=-1)[..., :count]
     order = np.argsort(-np.take_along_axis(scores, chosen, axis=-1), axis=-1, kind="stable")

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from platformdirs import user_cache_path
 
@@ -14,15 +14,13 @@ from crossfix.files import write_text
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-Value = TypeVar("Value")
-
 
 def cache_folder() -> Path:
     return Path(os.environ.get("CROSSFIX_CACHE") or user_cache_path("crossfix"))
 
 
-def remembered(
-    shape: "TypeAdapter[Value]",
+def remembered[Value](
+    shape: TypeAdapter[Value],
     depends_on: object,
     make: Callable[[], Value],
     keep: Callable[[Value], bool] = lambda _: True,

@@ -9,12 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from logging import getLogger
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 log = getLogger("crossfix")
 
@@ -48,7 +44,7 @@ def report_progress(callback: Callable[[Progress], object]) -> Iterator[None]:
         _callback.reset(token)
 
 
-def progress(items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], total: int, label: str) -> Iterator[Item]:
     """Yield the items, and report how many are done to the callback, a terminal or the log."""
     if callback := _callback.get():
         for done, item in enumerate(items, start=1):
@@ -77,13 +73,17 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def each(job: Callable[[Item], Outcome], items: Sequence[Item], label: str) -> Iterator[Outcome]:
+def parallel_map[Item, Outcome](
+    job: Callable[[Item], Outcome], items: Sequence[Item], label: str
+) -> Iterator[Outcome]:
     """Do as `on_cores` does, and report progress under `label` if there are several items."""
     outcomes = on_cores(job, items)
     return progress(outcomes, len(items), label) if len(items) > 1 else outcomes
 
 
-def on_cores(job: Callable[[Item], Outcome], items: Iterable[Item]) -> Iterator[Outcome]:
+def on_cores[Item, Outcome](
+    job: Callable[[Item], Outcome], items: Iterable[Item]
+) -> Iterator[Outcome]:
     """Map `job` over the items with one thread for each core, and yield the results in order."""
     with one_core_each():
         yield from in_threads(job, items, cores(), ahead=4 * cores())
@@ -96,9 +96,9 @@ def one_core_each() -> Iterator[None]:
         yield
 
 
-def in_threads(
+def in_threads[Item, Outcome](
     job: Callable[[Item], Outcome], items: Iterable[Item], threads: int, *, ahead: int
-) -> Generator[Outcome, None, None]:
+) -> Generator[Outcome]:
     """Map `job` over the items in order, working at most `ahead` items ahead of the reader."""
     running: deque[Future[Outcome]] = deque()
     pool = ThreadPoolExecutor(threads)

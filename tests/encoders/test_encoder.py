@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from transformers import AutoModel
 
-from crossfix.arrays import unit
+from crossfix.arrays import normalize
 from crossfix.choices import DEFAULT_MODEL, Runtime
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.encoder import Encoder
@@ -39,7 +39,7 @@ def test_both_readings_equal_what_transformers_computes(tiny_backbone, photo, fa
     with torch.no_grad():
         tokens = plain(scaled.permute(2, 0, 1)[None]).last_hidden_state[0, -count:].numpy()
 
-    assert encoder.pooled(photo, (140, 96)) == pytest.approx(unit(tokens.mean(0)), abs=1e-4)
+    assert encoder.pooled(photo, (140, 96)) == pytest.approx(normalize(tokens.mean(0)), abs=1e-4)
     ours = load(checkpoint, "PatchValues", Runtime.FLOAT32)(
         pixels=pixels[None], kept=np.arange(count)
     )
@@ -52,7 +52,7 @@ def test_int8_agrees_with_float32(tiny_backbone, photo, family, size):
     checkpoint = Checkpoint.find(tiny_backbone(family) if family else DEFAULT_MODEL)
     fast, exact = (Encoder(checkpoint, runtime) for runtime in (Runtime.INT8, Runtime.FLOAT32))
     one, other = (encoder.patches(photo.resize(size), 150) for encoder in (fast, exact))
-    assert (unit(one.features) * unit(other.features)).sum(axis=1).mean() > 0.97
+    assert (normalize(one.features) * normalize(other.features)).sum(axis=1).mean() > 0.97
     if family:
         assert fast.pooled(photo, size) @ exact.pooled(photo, size) > 0.99
 
@@ -71,7 +71,7 @@ def test_int8_survives_one_huge_token(tiny_backbone, photo, tmp_path):
         Encoder(Checkpoint.find(tmp_path), runtime).patches(photo, 150).features
         for runtime in (Runtime.INT8, Runtime.FLOAT32)
     )
-    assert (unit(fast) * unit(exact)).sum(axis=1).mean() > 0.99
+    assert (normalize(fast) * normalize(exact)).sum(axis=1).mean() > 0.99
 
 
 @pytest.mark.parametrize("corner", range(4))

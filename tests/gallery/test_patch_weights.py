@@ -1,6 +1,6 @@
 import numpy as np
 
-from crossfix.arrays import unit
+from crossfix.arrays import normalize
 from crossfix.encoders.compression import PatchCompressor
 from crossfix.encoders.encoder import Patches
 from crossfix.gallery.index import write_index
@@ -18,11 +18,11 @@ def learnt(folder, views):
     store, references = Store.create(folder), []
     for at in range(views):
         features = np.hstack([bus, facades[at // 4]]) + 0.3 * rng.standard_normal((8, 8, 32))
-        patches = Patches(unit(features.reshape(64, 32).astype("f")), np.arange(64), (8, 8))
+        patches = Patches(normalize(features.reshape(64, 32).astype("f")), np.arange(64), (8, 8))
         store.add_views("basis", [(str(at), [View(None, COMPRESSOR.pack(patches))])])
         references.append(Reference("street", str(at), at % 4 / 5000, at // 4 / 100, 0, "", "", ""))
     saved = write_index(
-        store, references, "basis", lambda some: unit(rng.random((len(some), 1, 8), "f"))
+        store, references, "basis", lambda some: normalize(rng.random((len(some), 1, 8), "f"))
     )
     weights = fit_patch_weights(store, saved, 32).of(patches).reshape(8, 8)
     return weights[:, :4].mean(), weights[:, 4:].mean()

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from crossfix import Gallery, Position
-from crossfix.arrays import best, unit
+from crossfix.arrays import normalize, top_k
 from crossfix.errors import GalleryError
 from crossfix.gallery import vectors
 from crossfix.gallery.store import Store
@@ -12,7 +12,7 @@ from crossfix.gallery.vectors import Vectors, write_vectors
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     """Vectors without clusters, which are the hardest for an index, and of an odd length."""
-    rows = unit(np.random.default_rng(0).standard_normal((6000, 1, 63), dtype="f"))
+    rows = normalize(np.random.default_rng(0).standard_normal((6000, 1, 63), dtype="f"))
     folder = tmp_path_factory.mktemp("index")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(vectors, "MOST_EXACT", 5000)
@@ -22,9 +22,9 @@ def large(tmp_path_factory):
 
 def test_the_approximate_search_keeps_the_best_rows_with_their_exact_scores(large):
     rows, stored = large
-    for query in unit(np.random.default_rng(1).standard_normal((10, 63), dtype="f")):
+    for query in normalize(np.random.default_rng(1).standard_normal((10, 63), dtype="f")):
         exact, found = rows[:, 0] @ query, stored.cosines(query, np.ones(6000, bool))[:, 0]
-        first = best(exact, 50)
+        first = top_k(exact, 50)
         assert np.mean(np.abs(found[first] - exact[first]) < 0.01) >= 0.96
         assert np.mean(np.abs(found - exact) < 0.01) < 0.5, "most rows are never scored"
 

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
 
-from crossfix.arrays import best
+from crossfix.arrays import top_k
 from crossfix.geo import metres, offset, to_xyz
 from crossfix.locate.confidence import Calibration
 from crossfix.locate.places import APART, best_places
@@ -15,7 +15,7 @@ seeds = st.integers(0, 10_000)
 @given(seeds, st.integers(1, 60))
 def test_best_is_the_start_of_a_full_sort(seed, count):
     scores = np.random.default_rng(seed).standard_normal((3, 40))
-    assert best(scores, count).tolist() == np.argsort(-scores)[:, :count].tolist()
+    assert top_k(scores, count).tolist() == np.argsort(-scores)[:, :count].tolist()
 
 
 @given(seeds, st.sampled_from([0.0, 179.999]))

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import logsumexp, softmax
 
-from crossfix.arrays import best
+from crossfix.arrays import top_k
 from crossfix.locate.sinkhorn import relaxed, sinkhorn
 
 seeds, sides = st.integers(0, 10_000), st.integers(2, 40)
@@ -38,7 +38,7 @@ def test_a_matrix_of_several_blocks_is_ranked_as_by_the_textbook_and_left_alone(
         plan /= plan.sum(axis=0, keepdims=True)
     offsets = sinkhorn(scores)
     assert (offsets.max(), offsets.dtype) == (0, np.float32)
-    assert best(scores + offsets, 3).tolist() == np.argsort(-plan)[:, :3].tolist()
+    assert top_k(scores + offsets, 3).tolist() == np.argsort(-plan)[:, :3].tolist()
 
 
 @pytest.mark.filterwarnings("error")
@@ -98,11 +98,11 @@ def test_best_of_wide_rows_with_ties_and_ruled_out_columns(seed, count, width, r
     rng = np.random.default_rng(seed)
     scores = rng.standard_normal((4, width)).round(2)
     scores[rng.random(scores.shape) < ruled_out] = -np.inf
-    found = best(scores, count)
+    found = top_k(scores, count)
     assert np.array_equal(np.take_along_axis(scores, found, 1), -np.sort(-scores)[:, :count])
     assert all(len(set(row)) == len(row) for row in found)
 
 
 def test_best_of_a_matrix_too_large_for_one_piece():
     scores = np.random.default_rng(0).random((2101, 2003))
-    assert np.array_equal(best(scores, 2), np.argsort(-scores)[:, :2])
+    assert np.array_equal(top_k(scores, 2), np.argsort(-scores)[:, :2])

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crossfix.arrays import unit
+from crossfix.arrays import normalize
 from crossfix.encoders.encoder import Patches
 from crossfix.matching import patches as module
 from crossfix.matching.patches import match, whiten_together
@@ -17,7 +17,7 @@ seeds = st.integers(0, 10_000)
 
 
 def random_patches(rng, cells=CELLS):
-    return Patches(unit(rng.standard_normal((len(cells), 32), "f")), cells, GRID)
+    return Patches(normalize(rng.standard_normal((len(cells), 32), "f")), cells, GRID)
 
 
 @pytest.fixture
@@ -69,9 +69,9 @@ def test_matches_that_are_not_mutual_count_too(rng):
 
 def test_whitening_finds_the_place_behind_a_change_that_all_patches_share(rng):
     """The photo has a storm's look, and so has a wrong view with the same smooth layout."""
-    place, storm = random_patches(rng), 3 * unit(rng.standard_normal(32, "f"))
-    height = 3 * (place.centres[:, 1:] - 0.25) * unit(rng.standard_normal(32, "f"))
-    photo = replace(place, features=unit(place.features + storm + height))
+    place, storm = random_patches(rng), 3 * normalize(rng.standard_normal(32, "f"))
+    height = 3 * (place.centres[:, 1:] - 0.25) * normalize(rng.standard_normal(32, "f"))
+    photo = replace(place, features=normalize(place.features + storm + height))
     others = [random_patches(rng) for _ in range(8)]
     plain, whitened = (
         match(photo, [place, *others]),

@@ -37,7 +37,7 @@ def known_parts():
         if isinstance(value, dict) and isinstance(earlier, dict):
             return {name: trim(value[name], earlier[name]) for name in value.keys() & earlier}
         if isinstance(value, list) and isinstance(earlier, list):
-            return [*map(trim, value, earlier), *value[len(earlier) :]]
+            return [*map(trim, value, earlier, strict=False), *value[len(earlier) :]]
         return value
 
     return trim

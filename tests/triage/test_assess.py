@@ -15,7 +15,7 @@ from PIL import Image
 from transformers import AutoModel, AutoTokenizer
 
 from crossfix import fema
-from crossfix.arrays import unit
+from crossfix.arrays import normalize
 from crossfix.encoders import siglip
 from crossfix.encoders.runtime import load
 from crossfix.errors import ModelError
@@ -60,7 +60,7 @@ def test_merging_equal_patches_changes_nothing(tiny_siglip):
 def test_int8_agrees_with_float32(tiny_siglip, town):
     pixels = np.asarray(read_image(town / "photos" / "0001.jpg").resize((96, 96)))[None]
     fast, exact = (
-        unit(load(Triage(tiny_siglip).checkpoint, "ImageEmbedding", runtime)(pixels=pixels)[0])
+        normalize(load(Triage(tiny_siglip).checkpoint, "ImageEmbedding", runtime)(pixels=pixels)[0])
         for runtime in ("int8", "float32")
     )
     assert fast @ exact > 0.99

@@ -56,7 +56,7 @@ class Gallery:
         self._edition = settings.get("edition")
 
     @classmethod
-    def open(cls, path: str | Path, *, runtime: Runtime | str = Runtime.AUTO) -> "Gallery":
+    def open(cls, path: str | Path, *, runtime: Runtime | str = Runtime.AUTO) -> Gallery:
         """Open a gallery. Nothing in its folder is changed, and no model is loaded yet.
 
         Args:
@@ -79,7 +79,7 @@ class Gallery:
         runtime: Runtime | str = Runtime.AUTO,
         ray: str | None = None,
         **imagery: Unpack[Imagery],
-    ) -> "Gallery":
+    ) -> Gallery:
         """Build a gallery, add to one, mend one, or resume a build.
 
         Args:
@@ -141,7 +141,7 @@ class Gallery:
         shutil.rmtree(folder / LISTING, ignore_errors=True)
 
     @staticmethod
-    def plan(path: str | Path, **imagery: Unpack[Imagery]) -> "Plan":
+    def plan(path: str | Path, **imagery: Unpack[Imagery]) -> Plan:
         """Work out what `build` would take in and cost, without downloading or writing images."""
         from crossfix.gallery.build import existing_store
 
@@ -151,7 +151,7 @@ class Gallery:
         self,
         images: Iterable[str | Path] | str | Path = (),
         *,
-        area: "Area | str | Path | None" = None,
+        area: Area | str | Path | None = None,
     ) -> list[Reference]:
         """Withdraw images, and delete their copies and features.
 
@@ -199,7 +199,7 @@ class Gallery:
         return self._model
 
     @cached_property
-    def gazetteer(self) -> "Gazetteer | None":
+    def gazetteer(self) -> Gazetteer | None:
         return open_map(self.store)
 
     @cached_property
@@ -214,7 +214,7 @@ class Gallery:
         """Summarise what the gallery holds."""
         return describe(self.store, self._model, self.gazetteer)
 
-    def coverage(self, area: "Area | None" = None, *, most_cells: int = MOST_CELLS) -> Coverage:
+    def coverage(self, area: Area | None = None, *, most_cells: int = MOST_CELLS) -> Coverage:
         """Count the imagery and find its age on a grid of at most `most_cells` squares."""
         images = self._catalogue
         inside = images if area is None else images[area.contains(images["lat"], images["lon"])]
@@ -247,7 +247,7 @@ class Gallery:
         *,
         near: Position | str | None = None,
         within: float | str | None = None,
-        area: "Area | str | Path | None" = None,
+        area: Area | str | Path | None = None,
         top: int = 10,
         thorough: bool = False,
     ) -> Result:
@@ -282,7 +282,7 @@ class Gallery:
         *,
         near: Position | str | None = None,
         within: float | str | None = None,
-        area: "Area | str | Path | None" = None,
+        area: Area | str | Path | None = None,
         top: int | None = None,
         together: bool = False,
         thorough: bool = False,
@@ -311,7 +311,7 @@ class Gallery:
         )
         return locate_batch(self.locator, posts, options, sinkhorn=sinkhorn)
 
-    def judge(self, result: Result, judge: "Judge") -> Result:
+    def judge(self, result: Result, judge: Judge) -> Result:
         """Add a judge's opinion to the first candidates of a result whose verdict is `review`."""
         from crossfix.api.judging import with_opinions
 
@@ -319,7 +319,7 @@ class Gallery:
 
     def evaluate(
         self, photos: str | Path, *, radius: float | str = 25, thorough: bool = False
-    ) -> "Evaluation":
+    ) -> Evaluation:
         """Measure the accuracy on photos whose positions are known.
 
         Args:

@@ -24,7 +24,7 @@ class Imagery(TypedDict, total=False):
 
     street: str | Path | None
     aerial: str | Path | None
-    area: "Area | str | Path | None"
+    area: Area | str | Path | None
     before: date | str | None
     spacing: float | str | None
     ground_size: float | str
@@ -32,7 +32,7 @@ class Imagery(TypedDict, total=False):
     licence: str
 
 
-def plan_for(options: Imagery, store: "Store | None", scratch: Path | None = None) -> "Plan":
+def plan_for(options: Imagery, store: Store | None, scratch: Path | None = None) -> Plan:
     """List the street images and aerial tiles that the options choose.
 
     Tiles are also cut at the street images that are in `store` already. A listing saves its

@@ -72,9 +72,7 @@ def explain(triplets: str | Path, judge: Judge, *, captions: bool = False) -> pd
     return score_table(judge, run_judge(judge, cases), about)
 
 
-def audit(
-    triplets: str | Path, judge: Judge, *, photos: int | None = None, seed: int = 0
-) -> "Audit":
+def audit(triplets: str | Path, judge: Judge, *, photos: int | None = None, seed: int = 0) -> Audit:
     """Judge each photo, or a sample of `photos`, at its own place and at a far look-alike."""
     from crossfix.evaluation.audit import run_audit
 

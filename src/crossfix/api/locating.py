@@ -17,7 +17,7 @@ from crossfix.locate.pipeline import Answer, Locator
 from crossfix.locate.query import Media, PhotoLike, Query
 from crossfix.locate.results import Result
 from crossfix.locate.sinkhorn import batch_offsets, check_batch_size
-from crossfix.work import each, log, one_core_each
+from crossfix.work import log, one_core_each, parallel_map
 
 if TYPE_CHECKING:
     from crossfix.geo.area import Area
@@ -41,7 +41,7 @@ def search_options(
     locator: Locator,
     near: Position | str | None,
     within: float | str | None,
-    area: "Area | str | Path | None",
+    area: Area | str | Path | None,
     top: int | None,
     *,
     thorough: bool,
@@ -75,7 +75,9 @@ def locate_batch(
     skipped: list[str] = []
 
     def answers() -> Iterator[Answer]:
-        for found, problems in each(partial(_locate_post, locator, options), posts, "Locating"):
+        for found, problems in parallel_map(
+            partial(_locate_post, locator, options), posts, "Locating"
+        ):
             for problem in problems:
                 log.warning("Skipped: %s", problem)
             skipped.extend(problems)
@@ -153,7 +155,7 @@ def _rows_near(xyz: Floats, near: Position | str, within: float | str) -> Mask:
     return np.asarray(away <= radius)
 
 
-def _rows_in(xyz: Floats, area: "Area | str | Path", within: float | str | None) -> Mask:
+def _rows_in(xyz: Floats, area: Area | str | Path, within: float | str | None) -> Mask:
     from crossfix.geo.area import Area
 
     inside = Area.parse(area, within).contains(*from_xyz(xyz))

@@ -41,7 +41,7 @@ class Results:
     def __getitem__(self, at: int) -> Result:
         return self.results[at]
 
-    def judged(self, judge: "Judge") -> "Results":
+    def judged(self, judge: Judge) -> Results:
         """Add a judge's opinion to the first candidates of photos under review. No rank changes."""
         from crossfix.api.judging import with_opinions
 
@@ -51,7 +51,7 @@ class Results:
         """Give one row of plain values for each candidate of each photo."""
         return [row for result in self for row in result.rows()]
 
-    def to_frame(self) -> "pd.DataFrame":
+    def to_frame(self) -> pd.DataFrame:
         """Give the same rows as a pandas table."""
         return _table(self.rows())
 
@@ -101,7 +101,7 @@ def _feature(result: Result) -> dict[str, Any]:
     return row
 
 
-def _table(rows: list[dict[str, Any]]) -> "pd.DataFrame":
+def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     import pandas as pd
 
     return pd.DataFrame(rows).astype({"lat": float, "lon": float})

@@ -17,7 +17,7 @@ from crossfix.reasoning.indicators import Indicator, load_indicators
 from crossfix.report.review_sheet import SheetItem, write_sheet
 from crossfix.sources.triplets import read_triplets
 from crossfix.tables import write_table
-from crossfix.work import each, log
+from crossfix.work import log, parallel_map
 
 MAX_SAMPLE = 2_000  # photos, because all their pictures go into one page
 
@@ -201,7 +201,7 @@ def _write_review(
     """Write the review beside `folder`, and move it in once it is whole."""
     files = sample[["item", "id"]].merge(places[["id", "photo", "street", "aerial"]], on="id")
     rows = [dict(zip(files.columns, row, strict=True)) for row in files.to_numpy()]
-    items = list(each(lambda row: SheetItem.read(row["item"], row), rows, "Pictures"))
+    items = list(parallel_map(lambda row: SheetItem.read(row["item"], row), rows, "Pictures"))
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".partial-", dir=folder.parent) as scratch:

@@ -4,7 +4,6 @@ import hashlib
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
@@ -20,10 +19,9 @@ from crossfix.tables.read import read_parts
 from crossfix.triage import Assessment, Triage
 from crossfix.triage.fingerprint import VERSION, fingerprint_frames, read_frames
 from crossfix.triage.reposts import Reposts
-from crossfix.work import each, log
+from crossfix.work import log, parallel_map
 
 Paths = Iterable[str | Path] | str | Path
-Value = TypeVar("Value")
 
 _COLUMNS = [
     "photo", "relevant", "kind", "hazard", "lifeline", "damage", "duplicate_of", "duplicate_in",
@@ -168,7 +166,7 @@ def _add_table(source: Path, reposts: Reposts[_Name]) -> None:
             ) from error
 
 
-def _cached_map(
+def _cached_map[Value](
     job: Callable[[Path], Value],
     files: Sequence[Path],
     value_type: type[Value],
@@ -193,7 +191,7 @@ def _cached_map(
             log.warning("Skipped: %s", error)
             return error
 
-    return zip(files, each(cached, files, label), strict=True)
+    return zip(files, parallel_map(cached, files, label), strict=True)
 
 
 def _fingerprint(file: Path) -> bytes:

@@ -15,7 +15,7 @@ from crossfix.sources.names import lasting_name
 from crossfix.sources.nearby import AerialNearby, Spot, StreetNearby
 from crossfix.sources.picture import ImageryFilter
 from crossfix.tables import write_table
-from crossfix.work import each, in_threads, progress
+from crossfix.work import in_threads, parallel_map, progress
 
 MAX_WITHIN = 200.0  # A street image may lie at most this many metres from its photo.
 
@@ -97,7 +97,7 @@ def make_triplets(
 
     reasons = reasons_to_leave_out(records).to_frame("photo")
     rows = records[reasons["photo"].eq("")].sort_values(["lat", "lon"])
-    copies = each(
+    copies = parallel_map(
         lambda cell: folder.copy_photo(Path(archive), cell), list(rows["image"]), "Photos"
     )
     photos = _frame(list(copies), rows.index, ["photo"])
@@ -154,7 +154,7 @@ def _references(
             yield known[spot]
 
 
-def _frame(cells: list[Cells], index: "pd.Index[int]", columns: list[str]) -> pd.DataFrame:
+def _frame(cells: list[Cells], index: pd.Index[int], columns: list[str]) -> pd.DataFrame:
     table = pd.DataFrame(cells, index, [*columns, "reason"], dtype=object)
     return table.astype("string").fillna("")
 

@@ -54,7 +54,7 @@ class Columns:
     def __contains__(self, name: str) -> bool:
         return name_key(name) in self._columns
 
-    def __getitem__(self, name: str) -> "pd.Series[str]":
+    def __getitem__(self, name: str) -> pd.Series[str]:
         return self._columns.get(name_key(name), self.empty)
 
     @property
@@ -73,11 +73,11 @@ class Columns:
         chosen = [name for name, meaning in self._chosen.items() if meaning == field]
         return [name for name in (*chosen, *usual) if name in self]
 
-    def first(self, field: str) -> "pd.Series[str]":
+    def first(self, field: str) -> pd.Series[str]:
         """Return each row's first cell for a field that is not empty."""
         return first_filled([self.empty, *(self[name] for name in self.names(field))])
 
-    def copies(self, name: str) -> list["pd.Series[str]"]:
+    def copies(self, name: str) -> list[pd.Series[str]]:
         """Return every column with this name. The table reader numbers all but the first."""
         return [
             cells
@@ -85,7 +85,7 @@ class Columns:
             if key.rstrip("0123456789") == name_key(name)
         ]
 
-    def _unshift(self) -> "pd.Series[bool]":
+    def _unshift(self) -> pd.Series[bool]:
         """Move the leading cells of shifted PhotoMappers rows back, and return those rows."""
         media = r"(?:image|video|application)/"
         shifted = self["size_bytes"].str.match(media) & ~self["content_type"].str.match(media)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from crossfix.archive.store import is_corrected
 from crossfix.errors import ImageError
 from crossfix.geo import to_xyz
-from crossfix.work import each, log
+from crossfix.work import log, parallel_map
 
 _RANKS = {"approved": 0, "pending": 1, "rejected": 2}
 _RECOMPUTED = ("record", "position", "file name")
@@ -39,7 +39,7 @@ def mark_duplicates(archive: pd.DataFrame, folder: Path, thin: float | None) -> 
     original, why = np.where(kept, original, own), np.where(kept, rows["duplicate_by"], "")
     why = why.astype(object)
 
-    def mark(reason: str, keys: "pd.Series[str] | pd.Series[int]") -> None:
+    def mark(reason: str, keys: pd.Series[str] | pd.Series[int]) -> None:
         """Point each row that is not marked yet to the first such row with the same key."""
         keys = keys[(original == own)[keys.index]]
         firsts = keys.index.to_series().groupby(keys).transform("first")
@@ -61,7 +61,7 @@ def mark_duplicates(archive: pd.DataFrame, folder: Path, thin: float | None) -> 
     return rows.set_axis(order.index).sort_index()
 
 
-def _nearby(rows: pd.DataFrame, radius: float) -> "pd.Series[int]":
+def _nearby(rows: pd.DataFrame, radius: float) -> pd.Series[int]:
     """Give each row the first unmarked row within the radius, so that groups do not chain."""
     from scipy.spatial import KDTree
 
@@ -74,7 +74,7 @@ def _nearby(rows: pd.DataFrame, radius: float) -> "pd.Series[int]":
     return pd.Series(leader, index=rows.index)
 
 
-def _same_pictures(images: "pd.Series[str]", folder: Path) -> "pd.Series[int]":
+def _same_pictures(images: pd.Series[str], folder: Path) -> pd.Series[int]:
     """Number the rows whose image is on disk, giving the same picture the same number.
 
     Links and network paths are not followed.
@@ -85,7 +85,9 @@ def _same_pictures(images: "pd.Series[str]", folder: Path) -> "pd.Series[int]":
     present = [name for name in subfolders.unique() if os.path.isdir(folder / name)]  # noqa: PTH112
     local = local[subfolders.isin(present)]
     names = [name for name in local.unique() if os.path.isfile(folder / name)]  # noqa: PTH113
-    fingerprints = list(each(_fingerprint, [folder / name for name in names], "Comparing images"))
+    fingerprints = list(
+        parallel_map(_fingerprint, [folder / name for name in names], "Comparing images")
+    )
     firsts: dict[bytes, int] = {}
     groups = [firsts.setdefault(digest, row) for row, (digest, _) in enumerate(fingerprints)]
     thumbnails = {

@@ -99,7 +99,7 @@ def in_prose(text: str, year: int) -> Finding | None:
 
 
 def hazards(
-    columns: Columns, incident: "pd.Series[str]", year: "pd.Series[int]", meanings: Meanings
+    columns: Columns, incident: pd.Series[str], year: pd.Series[int], meanings: Meanings
 ) -> pd.DataFrame:
     """Return `hazard` and `hazard_evidence`, from the most explicit text that names one."""
     title = columns.first("title")
@@ -137,7 +137,7 @@ def hazards(
     return pd.DataFrame(rows, index=year.index, columns=["hazard", "hazard_evidence"], dtype=str)
 
 
-def explicitness(hazard: "pd.Series[str]", evidence: "pd.Series[str]") -> "pd.Series[int]":
+def explicitness(hazard: pd.Series[str], evidence: pd.Series[str]) -> pd.Series[int]:
     """Rank hazards by their kind of evidence, from 0 for an unknown hazard upwards."""
     ranks = {kind: rank for rank, kind in enumerate(reversed(_EVIDENCE), start=1)}
     kinds = evidence.str.replace(r"(?s):.*", "", regex=True)

@@ -109,23 +109,21 @@ def _key(value: str) -> str:
     return fema.spelling(value)
 
 
-def labels(
-    columns: Columns, year: "pd.Series[int]", meanings: Meanings, source: str
-) -> pd.DataFrame:
+def labels(columns: Columns, year: pd.Series[int], meanings: Meanings, source: str) -> pd.DataFrame:
     """Return each row's labels, and warn of values that are not understood.
 
     Merging also needs `has_status_column`, `status_is_stated`, and `label`. That holds the text of
     a damage or label column that has no translation, so that rows which disagree are still noticed.
     """
 
-    def translate(field: str, names: list[str]) -> "pd.Series[str]":
+    def translate(field: str, names: list[str]) -> pd.Series[str]:
         cells = [columns[name + end] for name in names for end in ("", "_code")]
         translations = [_translated(column, partial(meanings.of, field)) for column in cells]
         found = first_filled([columns.empty, *translations])
         _warn(source, field, first_filled([columns.empty, *cells])[found.eq("")])
         return found
 
-    def read(field: str) -> "pd.Series[str]":
+    def read(field: str) -> pd.Series[str]:
         return translate(field, columns.names(field))
 
     status = read("status")
@@ -165,7 +163,7 @@ def labels(
     )
 
 
-def _translated(cells: "pd.Series[str]", meaning: Callable[[str], str]) -> "pd.Series[str]":
+def _translated(cells: pd.Series[str], meaning: Callable[[str], str]) -> pd.Series[str]:
     """Translate a column, looking up each distinct text once. Empty cells stay empty."""
     codes, values = cells.factorize()
     found = pd.Series([meaning(value) if value else "" for value in values], dtype=cells.dtype)
@@ -181,7 +179,7 @@ def _tags(meanings: Meanings, cell: str) -> str:
     return "; ".join(dict.fromkeys(filter(None, names)))
 
 
-def _warn(source: str, field: str, cells: "pd.Series[str]") -> None:
+def _warn(source: str, field: str, cells: pd.Series[str]) -> None:
     if values := [value for value in cells.unique() if value]:
         listed = ", ".join(repr(value[:40]) for value in values[:5])
         more = f" and {len(values) - 5} more" if len(values) > 5 else ""

@@ -113,7 +113,7 @@ def merge(tables: list[pd.DataFrame]) -> Merged:
     return Merged(records[kept].reset_index(drop=True), repeated, listed[list(CONFLICT_COLUMNS)])
 
 
-def _occurrences(records: "pd.Series[str]") -> "pd.Series[int]":
+def _occurrences(records: pd.Series[str]) -> pd.Series[int]:
     return records.groupby(records, sort=False).cumcount()
 
 
@@ -152,7 +152,7 @@ def _update(records: pd.DataFrame, rows: pd.DataFrame) -> list[pd.DataFrame]:
     return conflicts
 
 
-def _values(rows: pd.DataFrame, field: str) -> "pd.Series[str]":
+def _values(rows: pd.DataFrame, field: str) -> pd.Series[str]:
     """Return the text by which a field is compared and listed."""
     if field == "position":
         lat, lon = (rows[axis].round(6).astype(TEXT) for axis in ("lat", "lon"))
@@ -162,7 +162,7 @@ def _values(rows: pd.DataFrame, field: str) -> "pd.Series[str]":
     return rows[field]
 
 
-def _weights(rows: pd.DataFrame, field: str, values: "pd.Series[str]") -> "pd.Series[int]":
+def _weights(rows: pd.DataFrame, field: str, values: pd.Series[str]) -> pd.Series[int]:
     """Rate how firmly each row gives a field."""
     weights = values.ne("") * _STATED
     if field == "position":
@@ -235,7 +235,7 @@ def _side_by_side(
     return pairs
 
 
-def _unique(ids: "pd.Series[str]") -> "pd.Series[str]":
+def _unique(ids: pd.Series[str]) -> pd.Series[str]:
     """Number repeated ids, so that a second 7 becomes 7~2."""
     while (repeated := ids.duplicated()).any():
         ids = ids.mask(repeated, ids + "~" + (_occurrences(ids) + 1).astype(str))

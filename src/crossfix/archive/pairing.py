@@ -31,7 +31,7 @@ def detail_columns(role: str) -> list[str]:
     return [f"{role}_{name}" for name in _DETAILS]
 
 
-def reasons_to_leave_out(archive: pd.DataFrame) -> "pd.Series[str]":
+def reasons_to_leave_out(archive: pd.DataFrame) -> pd.Series[str]:
     """Return the first reason to leave each record out, or "" for a usable record."""
     return pd.Series("", index=archive.index).case_when(
         [

@@ -76,12 +76,12 @@ def source_records(table: pd.DataFrame, source: str, options: ImportOptions) -> 
     return pd.concat([records, _identities(columns, records), labelled, hazard], axis=1)
 
 
-def given_ids(records: pd.DataFrame) -> "pd.Series[str]":
+def given_ids(records: pd.DataFrame) -> pd.Series[str]:
     """Return the ids without the number that tells repeats apart, so that 7~2 gives 7."""
     return _whole(records["id"].str.replace(r"~\d+$", "", regex=True))
 
 
-def record_digests(rows: pd.DataFrame, texts: "pd.Series[str]") -> "pd.Series[str]":
+def record_digests(rows: pd.DataFrame, texts: pd.Series[str]) -> pd.Series[str]:
     """Return the identity of records without a GUID: a digest of each position and text."""
     cells = texts.str.replace(r"\s+", " ", regex=True).tolist()
     digests = [
@@ -91,12 +91,12 @@ def record_digests(rows: pd.DataFrame, texts: "pd.Series[str]") -> "pd.Series[st
     return pd.Series(digests, index=rows.index, dtype=TEXT)
 
 
-def _whole(ids: "pd.Series[str]") -> "pd.Series[str]":
+def _whole(ids: pd.Series[str]) -> pd.Series[str]:
     """Write 7.0 as 7. Programs add the decimal when a column of numbers has an empty cell."""
     return ids.str.replace(r"^([0-9]+)\.0$", r"\1", regex=True)
 
 
-def _unaccepted_suggestions(columns: Columns) -> "pd.Series[str]":
+def _unaccepted_suggestions(columns: Columns) -> pd.Series[str]:
     """Give the reason that a row of `locate`'s output is no record, or "" if it is one."""
     if not columns.are_suggestions:
         return columns.empty
@@ -130,8 +130,8 @@ def _checked_positions(cells: pd.DataFrame, regions: gpd.GeoDataFrame) -> pd.Dat
 
 
 def _in_a_region(
-    regions: gpd.GeoDataFrame, lat: "pd.Series[float]", lon: "pd.Series[float]"
-) -> "pd.Series[bool]":
+    regions: gpd.GeoDataFrame, lat: pd.Series[float], lon: pd.Series[float]
+) -> pd.Series[bool]:
     found = lat.notna()
     found.loc[found] = join(lat[found], lon[found], regions)["code"].ne("").to_numpy()
     return found
@@ -168,7 +168,7 @@ def _identities(columns: Columns, records: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"id": first_filled([guid, given, record]), "record": record})
 
 
-def _warn_of_dates(problems: "pd.Series[str]", source: str, lines: "pd.Index[int]") -> None:
+def _warn_of_dates(problems: pd.Series[str], source: str, lines: pd.Index[int]) -> None:
     advice = {
         "ambiguous": "at most the year is kept, so add --day-first or --month-first",
         "unreadable": "write them like 2024-01-31",

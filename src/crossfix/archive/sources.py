@@ -55,7 +55,7 @@ def read_sources(
             yield Source(name, Path(), table)
 
 
-def rebased(images: "pd.Series[str]", start: Path, end: Path) -> "pd.Series[str]":
+def rebased(images: pd.Series[str], start: Path, end: Path) -> pd.Series[str]:
     """Make paths that start from one folder start from another. Links lose their query."""
     start, end = start.resolve(), end.resolve()
     try:

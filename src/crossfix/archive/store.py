@@ -70,7 +70,7 @@ def read_for_update(path: Path) -> StoredArchive | None:
     """Read an archive with all that an update must keep. Return None for any other file."""
     try:
         part = _archive_part(path)
-    except (ArchiveError, TableError):
+    except ArchiveError, TableError:
         return None
     return StoredArchive(archive_records(part.table, path), own_columns(part), part.name)
 
@@ -128,7 +128,7 @@ def archive_records(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     ).reset_index(drop=True)
 
 
-def is_corrected(records: pd.DataFrame, field: str) -> "pd.Series[bool]":
+def is_corrected(records: pd.DataFrame, field: str) -> pd.Series[bool]:
     """Return for each record whether a person has corrected this field."""
     return records["corrected"].str.contains(field, regex=False)
 
@@ -186,8 +186,8 @@ def own_columns(part: Part) -> pd.DataFrame:
 
 
 def _is_dragged(
-    records: pd.DataFrame, point: pd.DataFrame, checksums: "pd.Series[str]"
-) -> "pd.Series[bool]":
+    records: pd.DataFrame, point: pd.DataFrame, checksums: pd.Series[str]
+) -> pd.Series[bool]:
     """Find the rows whose geometry was moved or added, so that `lat` and `lon` are out of date.
 
     Where the two disagree, the geometry counts unless it is still the position that was written.
@@ -208,11 +208,11 @@ def _is_dragged(
     return dragged
 
 
-def _is_checksum(cells: "pd.Series[str]") -> "pd.Series[bool]":
+def _is_checksum(cells: pd.Series[str]) -> pd.Series[bool]:
     return cells.str.fullmatch(f"c[0-9a-f]{{{4 * len(_CORRECTABLE)}}}")
 
 
-def _changes(records: pd.DataFrame, checksums: "pd.Series[str]") -> pd.DataFrame:
+def _changes(records: pd.DataFrame, checksums: pd.Series[str]) -> pd.DataFrame:
     """Return for each record and field whether the value differs from what its checksum holds."""
     changed = pd.DataFrame(False, index=records.index, columns=list(_CORRECTABLE))
     if (stamped := _is_checksum(checksums)).any():
@@ -222,7 +222,7 @@ def _changes(records: pd.DataFrame, checksums: "pd.Series[str]") -> pd.DataFrame
     return changed
 
 
-def _checksums(records: pd.DataFrame) -> "pd.Series[str]":
+def _checksums(records: pd.DataFrame) -> pd.Series[str]:
     digits, width = _field_hashes(records).tobytes().hex(), 4 * len(_CORRECTABLE)
     cells = ["c" + digits[start : start + width] for start in range(0, len(digits), width)]
     return pd.Series(cells, index=records.index, dtype=TEXT)

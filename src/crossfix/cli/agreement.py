@@ -48,7 +48,7 @@ def agreement(
         log.info("Wrote %s, with a row for each indicator too.", output)
 
 
-def print_agreement(agreement: "Agreement", levels: Collection[str]) -> None:
+def print_agreement(agreement: Agreement, levels: Collection[str]) -> None:
     """Print a table for each pair of raters, with the groups at these levels."""
     print("Quadratic weighted kappa and exact agreement, with 95% bootstrap intervals over photos.")
     for comparison in agreement.comparisons:

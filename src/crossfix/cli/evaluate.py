@@ -63,7 +63,7 @@ def evaluate(
         log.info("Wrote %s and %s.", output, evaluation.save(output))
 
 
-def print_evaluation(evaluation: "Evaluation") -> None:
+def print_evaluation(evaluation: Evaluation) -> None:
     from crossfix.locate.confidence import LIKELY
 
     rates, summary = evaluation.rates(), evaluation.summary().set_index("system")

@@ -137,7 +137,7 @@ def info(
     return None
 
 
-def _print_info(held: "GalleryInfo") -> None:
+def _print_info(held: GalleryInfo) -> None:
     values = {field.name: getattr(held, field.name) for field in fields(held)}
     more = f" and {len(held.credits) - 5} more" if len(held.credits) > 5 else ""
     values["credits"] = "; ".join(held.credits[:5]) + more or "none given"

@@ -90,7 +90,7 @@ def locate(
             _print(result)
 
 
-def _print(result: "Result") -> None:
+def _print(result: Result) -> None:
     frame = "" if result.seconds is None else f", frame at {result.seconds:.1f} s"
     print(f"{plain(result.photo)}{frame}: {result.verdict}")
     for note in result.notes:

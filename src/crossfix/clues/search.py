@@ -67,7 +67,7 @@ class Spot:
 class Search:
     """The probability that a post's words give to each part of a map, or of an area of it."""
 
-    def __init__(self, found: Clues, gazetteer: Gazetteer, area: "Area | None" = None) -> None:
+    def __init__(self, found: Clues, gazetteer: Gazetteer, area: Area | None = None) -> None:
         self._found, self._area = found, area
         self.map_sites = max(gazetteer.street_points, _FEWEST_SITES)
         self._searched: dict[Discs, Discs] = {}  # the parts of large shapes that are searched
@@ -258,7 +258,7 @@ def search_for(
     gazetteer: Gazetteer,
     captions: Iterable[str],
     passages: Iterable[tuple[str, str]] = (),
-    area: "Area | None" = None,
+    area: Area | None = None,
 ) -> Search:
     """Read a post's captions, and the passages of its pictures as `read_text` gives them."""
     found = Clues()

@@ -32,7 +32,7 @@ class Discs:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def subset(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Discs":
+    def subset(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Discs:
         return Discs(self.rows[rows], is_line=self.is_line, keys=self.keys)
 
     def sites(self, reach: float) -> float:
@@ -57,7 +57,7 @@ class Discs:
             return units * self.scale, rows
         return np.maximum(units * self.scale - self.radii[rows], 0), rows
 
-    def in_cells(self, cells: NDArray[np.int64]) -> "Discs":
+    def in_cells(self, cells: NDArray[np.int64]) -> Discs:
         """Keep the discs whose centres lie in these cells."""
         order, held = self._by_cell
         starts, ends = np.searchsorted(held, cells), np.searchsorted(held, cells, "right")
@@ -65,7 +65,7 @@ class Discs:
         return self.subset(np.concatenate([order[:0], *spans]))
 
     @cached_property
-    def thinned(self) -> "Discs":
+    def thinned(self) -> Discs:
         """One disc for each cell that the shape reaches."""
         order, held = self._by_cell
         return self.subset(order[np.flatnonzero(np.diff(held, prepend=held[:1] - 1))])

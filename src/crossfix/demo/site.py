@@ -38,7 +38,7 @@ class Site:
     Its methods take metres in the plot's own axes: x runs along the road, and y to the left of it.
     """
 
-    plot: "Plot"
+    plot: Plot
     rng: np.random.Generator
     patches: list[tuple[np.ndarray, list[float]]] = field(default_factory=list)
     faces: list[Face] = field(default_factory=list)

@@ -61,7 +61,7 @@ class Checkpoint:
     side: int | None = None  # of the square picture, where the model takes no other size
 
     @classmethod
-    def find(cls, name: str | Path, family: Family = DINO) -> "Checkpoint":
+    def find(cls, name: str | Path, family: Family = DINO) -> Checkpoint:
         """Find a backbone in transformers' or timm's layout, by its folder or its hub name."""
         if Path(name).is_dir():
             folder, name, revision = Path(name), str(Path(name).resolve()), None

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crossfix.arrays import Floats, unit
+from crossfix.arrays import Floats, normalize
 from crossfix.encoders.encoder import Patches
 
 DIMENSIONS = 96  # 128 and 160 gained under a point on London's tuning areas
@@ -29,7 +29,7 @@ class PatchCompressor:
     projection: Floats
 
     @classmethod
-    def fit(cls, features: Floats, drifts: Sequence[Floats] = ()) -> "PatchCompressor":
+    def fit(cls, features: Floats, drifts: Sequence[Floats] = ()) -> PatchCompressor:
         """Whiten the directions in which the patches vary most.
 
         Directions with large `drifts` (see `Encoder.drift`) are avoided. They encode where in the
@@ -55,7 +55,7 @@ class PatchCompressor:
 
     def project(self, patches: Patches) -> Patches:
         """Whiten the features and scale them to length one, without quantising them."""
-        features = unit((patches.features - self.mean) @ self.projection)
+        features = normalize((patches.features - self.mean) @ self.projection)
         return Patches(features, patches.cells, patches.grid)
 
     def pack(self, patches: Patches) -> bytes:
@@ -72,7 +72,7 @@ def unpack(data: bytes) -> Patches:
     cells = np.frombuffer(data, "<u2", count, offset=6)
     codes = np.frombuffer(data, np.uint8, offset=6 + 2 * count)
     features = _LEVELS_OF_BYTE.take(codes, axis=0).reshape(count, -1)
-    return Patches(unit(features), cells, (columns, rows))
+    return Patches(normalize(features), cells, (columns, rows))
 
 
 def _randomly_rotated(projection: Floats) -> Floats:

@@ -7,7 +7,7 @@ from threading import Lock
 import numpy as np
 from PIL import Image, ImageOps
 
-from crossfix.arrays import Floats, Ints, Mask, best, unit
+from crossfix.arrays import Floats, Ints, Mask, normalize, top_k
 from crossfix.choices import Runtime
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.runtime import Network, OutputType, load
@@ -68,7 +68,7 @@ class Encoder:
             is_textured = _textured(image, grid).ravel()
             saliency[~is_textured] = -1
             count = min(count, max(int(is_textured.sum()), _FEWEST_TEXTURED))
-        cells = np.sort(best(saliency, count))
+        cells = np.sort(top_k(saliency, count))
         features = self._network(self._patch_output)(pixels=np.asarray(stretched)[None], kept=cells)
         return Patches(features[0], cells, grid)
 
@@ -88,7 +88,7 @@ class Encoder:
 
     def pooled(self, image: Image.Image, size: tuple[int, int]) -> Floats:
         """Give the mean patch token of the picture at `size` (width, height), at length one."""
-        return unit(self._network("Pooled")(pixels=self.pixels(image, size)[None])[0])
+        return normalize(self._network("Pooled")(pixels=self.pixels(image, size)[None])[0])
 
     def pixels(self, image: Image.Image, size: tuple[int, int]) -> Ints:
         """Resize the picture to the whole number of patches that is nearest to `size`."""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from safetensors.numpy import load_file, save
 
-from crossfix.arrays import Arrays, Floats, unit
+from crossfix.arrays import Arrays, Floats, normalize
 from crossfix.choices import DEFAULT_MODEL, RecipeName
 from crossfix.encoders.checkpoint import Checkpoint, files
 from crossfix.errors import ModelError
@@ -55,7 +55,7 @@ class Branch:
         return {"checkpoint": asdict(checkpoint), "head": head}
 
     @classmethod
-    def load(cls, settings: dict[str, Any], folder: Path) -> "Branch":
+    def load(cls, settings: dict[str, Any], folder: Path) -> Branch:
         checkpoint = Checkpoint(**settings["checkpoint"])
         if checkpoint.revision is None:
             checkpoint = replace(checkpoint, name=str(folder / checkpoint.name))
@@ -74,7 +74,7 @@ class Model:
     provenance: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def find(cls, name: str | Path | None = None, recipe: RecipeName | None = None) -> "Model":
+    def find(cls, name: str | Path | None = None, recipe: RecipeName | None = None) -> Model:
         """Load the trained model in a folder, or make an untrained one on the named backbone."""
         folder = Path(name or DEFAULT_MODEL).absolute()
         if not (folder / SETTINGS).is_file():
@@ -100,7 +100,7 @@ class Model:
         return {"format": FORMAT} | vars(self) | branches
 
     @classmethod
-    def load(cls, settings: dict[str, Any], folder: Path) -> "Model":
+    def load(cls, settings: dict[str, Any], folder: Path) -> Model:
         if settings.get("format") not in (1, FORMAT):
             raise ModelError(f"{folder} holds a model of an unknown format: upgrade crossfix.")
         calibration = settings["calibration"]
@@ -118,7 +118,7 @@ class Model:
 
 def embed(head: Arrays, side: Side, vectors: Floats) -> Floats:
     """Pass vectors through a branch's head, if it has one, and scale them to length one."""
-    return unit(head_forward(head, side, vectors) if head else vectors)
+    return normalize(head_forward(head, side, vectors) if head else vectors)
 
 
 def head_forward(

@@ -62,7 +62,7 @@ def load(folder: Path) -> Any:
     return model
 
 
-def _renamed(timm: dict[str, "Tensor"]) -> dict[str, "Tensor"]:
+def _renamed(timm: dict[str, Tensor]) -> dict[str, Tensor]:
     weights = {"embeddings.mask_token": timm["cls_token"] * 0}  # for pretraining only
     for name, tensor in timm.items():
         for old, new in _RENAMED.items():
@@ -75,7 +75,7 @@ def _renamed(timm: dict[str, "Tensor"]) -> dict[str, "Tensor"]:
     return weights
 
 
-def _config(weights: dict[str, "Tensor"]) -> "DINOv3ViTConfig":
+def _config(weights: dict[str, Tensor]) -> DINOv3ViTConfig:
     from transformers import DINOv3ViTConfig
 
     width, _, patch, _ = weights["embeddings.patch_embeddings.weight"].shape

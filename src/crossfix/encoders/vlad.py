@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
-from crossfix.arrays import Floats, Ints, kmeans, memberships, unit
-
-View = TypeVar("View")
+from crossfix.arrays import Floats, Ints, kmeans, memberships, normalize
 
 DIMENSIONS = 512
 _CENTRES = 64
@@ -28,7 +25,7 @@ class Vlad:
     steps: Floats
 
     @classmethod
-    def fit(cls, views: Sequence[View], features: Callable[[View], Floats]) -> "Vlad":
+    def fit[View](cls, views: Sequence[View], features: Callable[[View], Floats]) -> Vlad:
         """Fit on a sample of views. `features` unpacks one view at a time, to save memory."""
         from scipy.linalg import eigh  # NumPy's takes three times the memory
 
@@ -57,11 +54,11 @@ class Vlad:
 
     def vectors(self, views: Iterable[Floats]) -> Floats:
         residuals = np.stack([aggregate(view, self.centres) for view in views])
-        return unit((residuals - self.mean) @ self.projection)
+        return normalize((residuals - self.mean) @ self.projection)
 
 
 def aggregate(patches: Floats, centres: Floats) -> Floats:
     """Sum the residuals of each centre's patches, and normalise each sum and then the whole."""
     members = memberships(patches, centres)
     sums = members.T @ patches - members.sum(axis=0)[:, None] * centres
-    return unit(unit(sums).ravel())
+    return normalize(normalize(sums).ravel())

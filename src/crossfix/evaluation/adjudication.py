@@ -49,7 +49,7 @@ def list_disagreements(review: Review, earlier_list: Path) -> pd.DataFrame:
     return listed.sort_values("kind", key=lambda kinds: kinds.ne(EXPERTS_DIFFER), kind="stable")
 
 
-def read_resolutions(path: Path, review: Review) -> "pd.Series[float]":
+def read_resolutions(path: Path, review: Review) -> pd.Series[float]:
     """Read the filled cells of the column `resolved` in a list of disagreements."""
     table = _read_list(path, review)
     cells = table.set_index("line")["resolved"]
@@ -58,7 +58,7 @@ def read_resolutions(path: Path, review: Review) -> "pd.Series[float]":
     return pd.concat(values).reindex(cells.index).set_axis(table.index).dropna()
 
 
-def final_answers(review: Review, resolutions: "pd.Series[float]") -> pd.DataFrame:
+def final_answers(review: Review, resolutions: pd.Series[float]) -> pd.DataFrame:
     """Return the `value` and `source` of each question with a resolution or an expert's answer.
 
     A resolution comes before the experts' answer. Where the experts differ and there is no
@@ -106,7 +106,7 @@ def scores_table(rater: Scores) -> pd.DataFrame:
     return table[~is_decision].join(decisions, on="id")
 
 
-def answers_as_text(answers: "pd.Series[float]") -> "pd.Series[str]":
+def answers_as_text(answers: pd.Series[float]) -> pd.Series[str]:
     """Write answers as a table has them: "0", "1", "2", "match", "no_match" or nothing."""
     is_decision = answers.index.get_level_values("indicator") == DECISION
     scores = answers.map({0.0: "0", 1.0: "1", 2.0: "2"}).astype("str")
@@ -152,7 +152,7 @@ def _read_list(path: Path, review: Review) -> pd.DataFrame:
     return table.reset_index().set_index(KEYS)
 
 
-def _model_reasons(model: Scores) -> "pd.Series[str]":
+def _model_reasons(model: Scores) -> pd.Series[str]:
     rows = model.rows.reindex(columns=[*KEYS, "reason"], fill_value="")
     return rows[rows["reason"].ne("")].drop_duplicates(KEYS).set_index(KEYS)["reason"]
 

@@ -115,7 +115,7 @@ def agreement_table(
     table["name"] = [group.name for group in groups]
     table["undefined"] = members[np.isnan(kappa[0]) & (n[0] > 0)].sum(axis=0)
     unscored = members[n[0] == 0].sum(axis=0)
-    table["note"] = list(map(_note, members.sum(axis=0), table["undefined"], unscored))
+    table["note"] = list(map(_note, members.sum(axis=0), table["undefined"], unscored, strict=True))
     return table[table["n"] > 0].reset_index(drop=True)
 
 

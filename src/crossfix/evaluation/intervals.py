@@ -26,7 +26,7 @@ class Rate:
     n: int
 
     @classmethod
-    def of(cls, outcomes: ArrayLike) -> "Rate":
+    def of(cls, outcomes: ArrayLike) -> Rate:
         """Count the true values among `outcomes`."""
         return cls(int(np.count_nonzero(outcomes)), int(np.size(outcomes)))
 

@@ -26,7 +26,7 @@ from crossfix.locate.query import Media, Photo, Query
 from crossfix.matching.patches import match
 from crossfix.reasoning.judge import SIDE, Case
 from crossfix.sources.labelled import Labelled
-from crossfix.work import each, log
+from crossfix.work import log, parallel_map
 
 APART = 100  # metres from a photo to its look-alike, at least
 VIEWS = "street", "aerial"
@@ -95,5 +95,5 @@ def look_alikes(triplets: pd.DataFrame, chosen: Sequence[int]) -> dict[int, int]
         return next((n for n in others if str(rows[n][shown.kind]) == shown.source), None)
 
     with temporary_locator(model, labelled, Runtime.AUTO) as locator:
-        pairs = zip(chosen, each(look_alike, chosen, "Finding look-alikes"), strict=True)
+        pairs = zip(chosen, parallel_map(look_alike, chosen, "Finding look-alikes"), strict=True)
         return {at: other for at, other in pairs if other is not None}

@@ -42,7 +42,7 @@ _SHEET_FORMATS = ".csv", ".tsv", ".xlsx", ".xls", ".ods"
 _RESERVED_NAMES = "model", "resolved", "unresolved"  # These are sources of merged scores too.
 
 
-def photo_severities(ids: pd.Index, *tables: pd.DataFrame) -> "pd.Series[str]":
+def photo_severities(ids: pd.Index, *tables: pd.DataFrame) -> pd.Series[str]:
     """Return each photo's damage severity, from the first table that gives it."""
     severities = pd.Series("", index=ids, dtype="str")
     for table in tables:
@@ -52,7 +52,7 @@ def photo_severities(ids: pd.Index, *tables: pd.DataFrame) -> "pd.Series[str]":
     return severities.map(lambda cell: fema.damage(cell) or cell.capitalize() or NO_SEVERITY)
 
 
-def draw_sample(severities: "pd.Series[str]", percent: float, seed: int) -> pd.DataFrame:
+def draw_sample(severities: pd.Series[str], percent: float, seed: int) -> pd.DataFrame:
     """Draw a sample stratified by severity, as `item`, `id` and `severity` in random order.
 
     The size is rounded up. Each severity gets one photo first, and the rest are shared out in
@@ -116,13 +116,13 @@ class Review:
         experts: Each expert's scores, with a row for every sampled photo under its true id.
     """
 
-    ids: "pd.Series[str]"
+    ids: pd.Series[str]
     indicators: Sequence[Indicator]
     model: Scores
     experts: Sequence[Scores]
 
     @classmethod
-    def open(cls, folder: Path) -> "Review":
+    def open(cls, folder: Path) -> Review:
         """Read the folder, and raise `ReviewError` if no expert has answered anything yet."""
         if not (folder / SAMPLE_FILE).is_file() or not (folder / EXPERTS_FOLDER).is_dir():
             raise ReviewError(f"{folder} is no review: give the folder that 'review sample' made.")
@@ -150,7 +150,7 @@ def _visible_entries(folder: Path) -> list[Path]:
     return [path for path in sorted(folder.iterdir()) if not path.name.startswith((".", "~$"))]
 
 
-def _read_expert(folder: Path, ids: "pd.Series[str]", indicators: Sequence[Indicator]) -> Scores:
+def _read_expert(folder: Path, ids: pd.Series[str], indicators: Sequence[Indicator]) -> Scores:
     """Combine every sheet in an expert's folder, so the blank one and partial saves may stay."""
     grid = pd.DataFrame(index=ids.index, columns=grid_columns(indicators), dtype=float)
     sheet_notes = [pd.DataFrame(columns=["id", "note"], dtype="str")]

@@ -48,7 +48,7 @@ class Scores:
         """The ids of the photos that are listed but failed or were left empty."""
         return self.grid.index.difference(self.scored)
 
-    def answers(self) -> "pd.Series[float]":
+    def answers(self) -> pd.Series[float]:
         """Return the grid as one column, indexed by id and indicator."""
         keys = pd.MultiIndex.from_product([self.grid.index, self.grid.columns])
         return pd.Series(self.grid.to_numpy().ravel(), index=keys)
@@ -98,7 +98,7 @@ def grid_columns(indicators: Sequence[Indicator]) -> list[str]:
     return [*(str(indicator.number) for indicator in indicators), DECISION]
 
 
-def parse_scores(cells: "pd.Series[str]", path: Path) -> "pd.Series[float]":
+def parse_scores(cells: pd.Series[str], path: Path) -> pd.Series[float]:
     """Read cells as 0, 1, 2 or NaN, and refuse anything else."""
     values = numbers(cells)
     invalid = ~values.isin([0, 1, 2]) & ~is_blank(cells)
@@ -106,7 +106,7 @@ def parse_scores(cells: "pd.Series[str]", path: Path) -> "pd.Series[float]":
     return values
 
 
-def parse_decisions(cells: "pd.Series[str]", path: Path) -> "pd.Series[float]":
+def parse_decisions(cells: pd.Series[str], path: Path) -> pd.Series[float]:
     """Read cells as 1 for a match, 0 for no match or NaN, and refuse anything else."""
     words = {cell: _DECISION_WORDS.get(fema.spelling(cell)) for cell in cells.unique()}
     values = cells.map(words).astype(float).fillna(numbers(cells))
@@ -120,19 +120,17 @@ def keyword(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).lower().split()).rstrip(".")
 
 
-def keywords(cells: "pd.Series[str]") -> "pd.Series[str]":
+def keywords(cells: pd.Series[str]) -> pd.Series[str]:
     """Apply `keyword` to every cell."""
     return cells.map({cell: keyword(cell) for cell in cells.unique()}).astype("str")
 
 
-def is_blank(cells: "pd.Series[str]") -> "pd.Series[bool]":
+def is_blank(cells: pd.Series[str]) -> pd.Series[bool]:
     """Find the cells that are empty, or hold a word such as "NA" that means the same."""
     return cells.str.lower().isin(_BLANKS)
 
 
-def refuse_cells(
-    cells: "pd.Series[str]", invalid: "pd.Series[bool]", path: Path, remedy: str
-) -> None:
+def refuse_cells(cells: pd.Series[str], invalid: pd.Series[bool], path: Path, remedy: str) -> None:
     """Raise `TableError` for the first invalid cell, if there is one, and name its line."""
     if invalid.any():
         cell = cells[invalid].iloc[0]
@@ -156,8 +154,8 @@ def _rater_names(paths: Sequence[Path]) -> list[str]:
 
 
 def _indicator_numbers(
-    cells: "pd.Series[str]", indicators: Sequence[Indicator], path: Path
-) -> "pd.Series[str]":
+    cells: pd.Series[str], indicators: Sequence[Indicator], path: Path
+) -> pd.Series[str]:
     """Turn cells that hold an indicator's number or name into its number, in plain digits."""
     by_number = {float(indicator.number): str(indicator.number) for indicator in indicators}
     by_name = {keyword(indicator.name): str(indicator.number) for indicator in indicators}
@@ -168,7 +166,7 @@ def _indicator_numbers(
     return digits
 
 
-def _unique_answers(keys: pd.DataFrame, values: "pd.Series[float]", path: Path) -> pd.DataFrame:
+def _unique_answers(keys: pd.DataFrame, values: pd.Series[float], path: Path) -> pd.DataFrame:
     """Return the filled values beside their keys, once each. Refuse a repeat that differs."""
     answers = keys.assign(value=values).dropna().drop_duplicates()
     keys = answers.drop(columns="value")

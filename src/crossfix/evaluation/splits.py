@@ -16,7 +16,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import cKDTree
 
-from crossfix.arrays import Floats, Ints, Mask, spread
+from crossfix.arrays import Floats, Ints, Mask, evenly_spaced
 from crossfix.choices import SplitBy
 from crossfix.errors import TableError
 from crossfix.geo import to_xyz
@@ -103,7 +103,7 @@ def _shared_between_sets(rows: pd.DataFrame, keys: list[int] | list[str]) -> pd.
     return rows[rows["split"].groupby(np.array(keys)).transform("nunique") > 1]
 
 
-def _group_labels(triplets: pd.DataFrame, by: SplitBy) -> "pd.Series[str]":
+def _group_labels(triplets: pd.DataFrame, by: SplitBy) -> pd.Series[str]:
     """Return each row's event or year, or "" where it is unknown."""
     column = next((name for name in _GROUP_COLUMNS[by] if name in triplets), None)
     if column is None:
@@ -118,7 +118,7 @@ def _group_labels(triplets: pd.DataFrame, by: SplitBy) -> "pd.Series[str]":
     return labels
 
 
-def _split_by_group(xyz: Floats, labels: "pd.Series[str]", by: SplitBy) -> Ints:
+def _split_by_group(xyz: Floats, labels: pd.Series[str], by: SplitBy) -> Ints:
     """Put each event or year wholly in one set. With only two, there is no validation set."""
     sizes = labels[labels != ""].value_counts().sort_index()
     if by == SplitBy.YEAR:
@@ -241,7 +241,7 @@ def _cut_into_regions(spots: Floats, counts: Ints, shares: Floats, gap: float) -
     centred = spots - spots.mean(axis=0)
     # On the plane that fits the spots best, a spot is a complex number, so a product rotates it.
     plane = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, 1:] @ np.array([1j, 1])
-    sampled_spots = np.repeat(np.arange(len(counts)), counts)[spread(counts.sum(), 1000)]
+    sampled_spots = np.repeat(np.arange(len(counts)), counts)[evenly_spaced(counts.sum(), 1000)]
     sample, sample_counts = np.unique(sampled_spots, return_counts=True)
 
     def usable_rows(depths: Floats) -> float:

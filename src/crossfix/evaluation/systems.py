@@ -26,7 +26,7 @@ from crossfix.locate.recipes import indexers_for
 from crossfix.locate.sinkhorn import batch_offsets, check_batch_size, offsets_by_group, sinkhorn
 from crossfix.sources.labelled import Labelled
 from crossfix.sources.picture import Picture
-from crossfix.work import each, log
+from crossfix.work import log, parallel_map
 
 # The rank of the truth, from a photo's number, its logits, and the errors of its places in metres.
 Ranking = Callable[[int, Floats, list[float]], float]
@@ -44,7 +44,7 @@ class SearchedPhotos:
     @classmethod
     def run(
         cls, locator: Locator, photos: Sequence[Picture], *, thorough: bool = False
-    ) -> "SearchedPhotos":
+    ) -> SearchedPhotos:
         def search(picture: Picture) -> Evidence | None:
             try:
                 query = Query([Media.read(picture.read())], thorough=thorough)
@@ -54,7 +54,7 @@ class SearchedPhotos:
                 return None
 
         check_batch_size(len(photos), locator.index)
-        searches = enumerate(each(search, photos, "Locating"))
+        searches = enumerate(parallel_map(search, photos, "Locating"))
         found = {number: evidence for number, evidence in searches if evidence}
         if not found:
             raise TableError("None of the photos can be read: check their paths.")

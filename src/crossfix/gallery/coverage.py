@@ -33,7 +33,7 @@ class Coverage:
     aerial: Layer
 
     @classmethod
-    def of(cls, catalogue: NDArray[np.void], most_cells: int = MOST_CELLS) -> "Coverage":
+    def of(cls, catalogue: NDArray[np.void], most_cells: int = MOST_CELLS) -> Coverage:
         lat, lon, side = catalogue["lat"], catalogue["lon"], _FINEST
         height = math.degrees(side / EARTH_RADIUS)
         squeeze = math.cos(math.radians(min(round(np.abs(lat).mean()), 85))) if len(lat) else 1

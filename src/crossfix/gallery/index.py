@@ -9,7 +9,7 @@ from crossfix.arrays import Arrays, Floats, Ints, Mask
 from crossfix.gallery.store import ImageryType, Reference, Store, View
 from crossfix.gallery.vectors import write_vectors
 from crossfix.geo import to_xyz
-from crossfix.work import each
+from crossfix.work import parallel_map
 
 _CHUNK = 64  # views read at a time
 _SAME_PLACE = 5  # metres
@@ -28,7 +28,7 @@ class Index:
         return len(self.views)
 
     @classmethod
-    def load(cls, bundle: Arrays) -> "Index":
+    def load(cls, bundle: Arrays) -> Index:
         if not bundle:
             return cls(np.empty(0, int), np.empty(0, int), np.empty((0, 3)))
         return cls(bundle["views"], bundle["references"], bundle["xyz"])
@@ -47,7 +47,7 @@ def write_index(
     owners = [reference for reference in references for _ in ids[reference.key]]
     views = np.array([view for reference in references for view in ids[reference.key]])
     chunks = [views[start : start + _CHUNK] for start in range(0, len(views), _CHUNK)]
-    parts = each(lambda chunk: vectors(store.views_by_id(chunk)), chunks, "Indexing")
+    parts = parallel_map(lambda chunk: vectors(store.views_by_id(chunk)), chunks, "Indexing")
     return {
         "views": views,
         "references": np.array([owner.id for owner in owners]),

@@ -9,7 +9,7 @@ from itertools import chain, islice
 
 import numpy as np
 
-from crossfix.arrays import Arrays, Floats, best, spread
+from crossfix.arrays import Arrays, Floats, evenly_spaced, top_k
 from crossfix.encoders.compression import DRIFT_EVERY, PatchCompressor, unpack
 from crossfix.encoders.describer import Describer
 from crossfix.encoders.encoder import Patches
@@ -102,7 +102,9 @@ class PatchIndexer(Indexer):
         ids = self.store.view_ids(compressor.basis)
         keys = sorted({reference.key for reference in references})
         views = [view for key in keys for view in ids[key]]
-        sample = self.store.views_by_id(views[at] for at in spread(len(views), _VIEWS_FOR_VLAD))
+        sample = self.store.views_by_id(
+            views[at] for at in evenly_spaced(len(views), _VIEWS_FOR_VLAD)
+        )
         vlad = Vlad.fit(sample, _features)
 
         def vectors(chunk: list[View]) -> Floats:
@@ -207,11 +209,15 @@ def fit_patch_weights(store: Store, saved_index: Arrays, width: int) -> PatchWei
         near = neighbours[np.argsort(-vectors.exact_cosines(query, neighbours)[:, 0])[:_NEIGHBOURS]]
         cosines = vectors.cosines(query, np.ones(len(index), bool))[:, 0]
         cosines[close] = -np.inf
-        stored = store.views_by_id(index.views[[row, *near, *best(cosines, _LOOK_ALIKES)]])
+        stored = store.views_by_id(index.views[[row, *near, *top_k(cosines, _LOOK_ALIKES)]])
         view, *others = (unpack(view.features) for view in stored)
         return TrainingSample.of(view, others[: len(near)], others[len(near) :])
 
-    rows = spread(len(index), _VIEWS_FOR_WEIGHTS).tolist() if len(index) >= FEWEST_SAMPLES else []
+    rows = (
+        evenly_spaced(len(index), _VIEWS_FOR_WEIGHTS).tolist()
+        if len(index) >= FEWEST_SAMPLES
+        else []
+    )
     return PatchWeights.fit(list(filter(None, on_cores(training_sample, rows))), width)
 
 

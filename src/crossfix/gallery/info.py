@@ -39,7 +39,7 @@ class GalleryInfo:
     map: str | None = None  # what the map holds, and its credit
 
 
-def describe(store: Store, model: Model | None, gazetteer: "Gazetteer | None") -> GalleryInfo:
+def describe(store: Store, model: Model | None, gazetteer: Gazetteer | None) -> GalleryInfo:
     """Summarise a gallery. One that has only a map has no model."""
     if model is None:
         assert gazetteer
@@ -71,7 +71,7 @@ def describe(store: Store, model: Model | None, gazetteer: "Gazetteer | None") -
     )
 
 
-def _describe_map(store: Store, gazetteer: "Gazetteer") -> GalleryInfo:
+def _describe_map(store: Store, gazetteer: Gazetteer) -> GalleryInfo:
     from crossfix.osm.mercator import position_of
 
     west, south, east, north = gazetteer.box

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 from PIL import Image
 
-from crossfix.arrays import Floats, Ints, spread, unit
+from crossfix.arrays import Floats, Ints, evenly_spaced, normalize
 from crossfix.errors import GalleryError, ImageError
 from crossfix.gallery import indexing
 from crossfix.gallery.imagery import copy_picture, open_copy
@@ -35,7 +35,7 @@ class Intake:
         self._origins: set[tuple[str, str]] = set()
         self.references: list[Reference] = []
 
-    def keys(self, pictures: Sequence[Picture]) -> Generator[str, None, None]:
+    def keys(self, pictures: Sequence[Picture]) -> Generator[str]:
         """Yield the key of each new image as soon as its copy is on disk, then the earlier keys."""
         given: list[Reference] = []
         seen: set[str] = set()
@@ -118,13 +118,15 @@ class Intake:
 def _thumbnail(image: Image.Image) -> Floats:
     """Reduce a picture to a unit vector, less each row's mean, since all have sky above road."""
     grey = np.asarray(image.convert("L").resize((16, 12), Image.Resampling.BOX), np.float32)
-    return unit((grey - grey.mean(axis=1, keepdims=True)).ravel())
+    return normalize((grey - grey.mean(axis=1, keepdims=True)).ravel())
 
 
 def _in_encoding_order(pictures: Sequence[Picture]) -> Iterator[Picture]:
     """Yield an even sample of the area first, to fit the compressor on, and then the rest."""
     order = _spatial_order([(picture.position.lat, picture.position.lon) for picture in pictures])
-    sample = np.random.default_rng(0).permutation(spread(len(order), indexing.VIEWS_FOR_COMPRESSOR))
+    sample = np.random.default_rng(0).permutation(
+        evenly_spaced(len(order), indexing.VIEWS_FOR_COMPRESSOR)
+    )
     return (pictures[at] for at in np.r_[order[sample], np.delete(order, sample)])
 
 

@@ -21,7 +21,7 @@ _DOWNLOADS = ".map-download"  # where a stopped download waits to be resumed
 _MARGIN = 0.01  # degrees round the imagery that a downloaded map also covers
 
 
-def open_map(store: Store) -> "Gazetteer | None":
+def open_map(store: Store) -> Gazetteer | None:
     """Open a gallery's map, if it has one."""
     if not (path := store.folder / MAP_FILE).exists():
         return None
@@ -30,7 +30,7 @@ def open_map(store: Store) -> "Gazetteer | None":
     return Gazetteer(path)
 
 
-def add_map(store: Store, sources: Sequence[str | Path], area: "Area | None") -> None:
+def add_map(store: Store, sources: Sequence[str | Path], area: Area | None) -> None:
     """Index the sources as the gallery's map, in place of any earlier one.
 
     A download covers `area`, or without one the gallery's imagery.
@@ -54,7 +54,7 @@ def add_map(store: Store, sources: Sequence[str | Path], area: "Area | None") ->
     shutil.rmtree(store.folder / _DOWNLOADS, ignore_errors=True)
 
 
-def _around_imagery(store: Store) -> "Area":
+def _around_imagery(store: Store) -> Area:
     from crossfix.geo.area import Area
 
     images = store.catalogue()
@@ -76,7 +76,7 @@ def is_name(text: object) -> bool:
     return re.search(r"[^\W\d_]", text) is not None
 
 
-def read_area(given: "Area | str | Path", store: Store | None) -> "Area":
+def read_area(given: Area | str | Path, store: Store | None) -> Area:
     """Read an area as `Area.parse` does, or else as a name on the gallery's map.
 
     Raises:

@@ -28,9 +28,7 @@ class Plan:
     seconds: float
 
     @classmethod
-    def of(
-        cls, street: Sequence[Picture], aerial: Sequence[Picture], store: Store | None
-    ) -> "Plan":
+    def of(cls, street: Sequence[Picture], aerial: Sequence[Picture], store: Store | None) -> Plan:
         def new(pictures: Sequence[Picture], kind: ImageryType) -> list[Picture]:
             return [
                 picture

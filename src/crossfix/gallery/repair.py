@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from crossfix.errors import GalleryError
 from crossfix.gallery.store import Reference, Store
 from crossfix.gallery.vectors import Vectors
-from crossfix.work import each, log
+from crossfix.work import log, parallel_map
 
 _JPEG_START, _JPEG_END = b"\xff\xd8", b"\xff\xd9"
 _LOST_SECTOR = bytes(512)  # no JPEG that a gallery writes holds so many zeros in a row
@@ -22,7 +22,7 @@ def discard_damage(store: Store, keys: Collection[str]) -> bool:
         path.unlink(missing_ok=True)
         return True
 
-    if lost := sum(each(discard_if_damaged, list(keys), "Checking copies")):
+    if lost := sum(parallel_map(discard_if_damaged, list(keys), "Checking copies")):
         log.warning("Copies of images that are missing or damaged: %d.", lost)
     if is_damaged := store.drop_damaged_features() > 0 or not _index_is_whole(store):
         log.warning("The index of %s is missing or damaged: making it again.", store.folder)

@@ -103,7 +103,7 @@ class Store:
             )
 
     @classmethod
-    def create(cls, folder: Path) -> "Store":
+    def create(cls, folder: Path) -> Store:
         """Open the gallery in `folder` for writing: start it, or bring it to today's format."""
         (folder / DATABASE).touch()
         store = cls(folder)

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from crossfix.arrays import Arrays, Floats, Ints, Mask, spread, unit
+from crossfix.arrays import Arrays, Floats, Ints, Mask, evenly_spaced, normalize
 from crossfix.gallery.store import Store
 from crossfix.work import progress
 
@@ -38,7 +38,7 @@ class Vectors:
             self._lists: Any = _read_lists(path, saved) if saved["approximate"] else None
         except (OSError, ValueError, RuntimeError) as error:
             raise store.damaged("The index") from error
-        rows = spread(shape[0], shape[0] if check_all else _ROWS_CHECKED)
+        rows = evenly_spaced(shape[0], shape[0] if check_all else _ROWS_CHECKED)
         if not all(map(self._are_intact, _in_chunks(rows))):
             raise store.damaged("The index")
 
@@ -138,7 +138,7 @@ def _write_lists(path: Path, scales: Floats, length: int) -> int:
             for start in range(0, len(scales), _AT_A_TIME):
                 chunk = scales[start : start + _AT_A_TIME, :, None]
                 codes = np.fromfile(file, np.int8, chunk.size * length)
-                yield unit((codes.reshape(len(chunk), -1, length) * chunk).mean(axis=1))
+                yield normalize((codes.reshape(len(chunk), -1, length) * chunk).mean(axis=1))
 
     count = _list_count(len(scales))
     per_part = -(-count * _SAMPLE_PER_LIST * _AT_A_TIME // len(scales))
@@ -146,7 +146,7 @@ def _write_lists(path: Path, scales: Floats, length: int) -> int:
     layout = f"Pad{even},IVF{count},PQ{even // 2}x4fs"
     lists = faiss.index_factory(length, layout, faiss.METRIC_INNER_PRODUCT)
     faiss.extract_index_ivf(lists).cp.min_points_per_centroid = 1
-    lists.train(np.concatenate([part[spread(len(part), per_part)] for part in parts()]))
+    lists.train(np.concatenate([part[evenly_spaced(len(part), per_part)] for part in parts()]))
     for part in progress(parts(), -(-len(scales) // _AT_A_TIME), "Sorting the index"):
         lists.add(part)
     with path.with_suffix(".faiss").open("wb") as file:

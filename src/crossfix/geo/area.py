@@ -58,7 +58,7 @@ class Area:
     shape: shapely.MultiPolygon  # The vertices are (lon, lat), and it is cut at the antimeridian.
 
     @classmethod
-    def parse(cls, given: "str | Path | Area", within: float | str | None = None) -> "Area":
+    def parse(cls, given: str | Path | Area, within: float | str | None = None) -> Area:
         """Read a box, a vector file, or a position and radius.
 
         It opens any file that is named, so use `from_geojson` for input that is not trusted.
@@ -89,7 +89,7 @@ class Area:
         return _from_box(text) if metres is None else _from_centre(text, metres)
 
     @classmethod
-    def from_geojson(cls, geojson: Mapping[str, Any]) -> "Area":
+    def from_geojson(cls, geojson: Mapping[str, Any]) -> Area:
         """Read the polygons of a GeoJSON geometry, feature or collection, which may be untrusted.
 
         Raises:
@@ -105,7 +105,7 @@ class Area:
         return _from_shapes(shapes, "The area", MAX_TANGLED)
 
     @classmethod
-    def box(cls, *, west: float, south: float, east: float, north: float) -> "Area":
+    def box(cls, *, west: float, south: float, east: float, north: float) -> Area:
         """Make a box from its edges. Across the antimeridian, `west` is greater than `east`.
 
         Raises:
@@ -123,7 +123,7 @@ class Area:
         return _from_shapes([shapely.box(west, south, beyond, north)], "The box")
 
     @classmethod
-    def around(cls, position: Position, metres: float) -> "Area":
+    def around(cls, position: Position, metres: float) -> Area:
         """Make a circle with a radius of so many metres."""
         return _from_shapes([_widened(shapely.Point(position.lon, position.lat), metres)], "It")
 

@@ -46,7 +46,7 @@ class Position:
         zone, square, easting, northing = code[:-12], code[-12:-10], code[-10:-5], code[-5:]
         return f"{zone.strip().lstrip('0')} {square} {easting} {northing}"
 
-    def distance_to(self, other: "Position") -> float:
+    def distance_to(self, other: Position) -> float:
         """Return the great-circle distance to another position, in metres."""
         return float(distance(self.lat, self.lon, other.lat, other.lon))
 

@@ -127,7 +127,7 @@ def _zipped_layers(path: Path) -> list[Layer]:
             address = f"/vsizip/{{{path.absolute()}}}/{name}"
             try:
                 found = _file_layers(zipfile.Path(archive, name), address)
-            except (RuntimeError, ValueError):
+            except RuntimeError, ValueError:
                 unread.append(name)
                 continue
             for layer in found:
@@ -175,7 +175,7 @@ def _gdal_layer(address: str, number: int, name: str) -> Layer:
     try:
         about, table = pyogrio.read_arrow(address, number)
         table.validate(full=True)
-    except (pa.ArrowInvalid, UnicodeDecodeError):  # An older shapefile names no encoding.
+    except pa.ArrowInvalid, UnicodeDecodeError:  # An older shapefile names no encoding.
         about, table = pyogrio.read_arrow(address, number, encoding="cp1252")
     if about["geometry_type"] is None:
         return Layer(name, _attributes(table), None)

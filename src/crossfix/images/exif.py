@@ -124,7 +124,7 @@ def _number(value: Any) -> float:
             numerator, denominator = value.split("/")
             return float(numerator) / float(denominator)
         return float(value)
-    except (TypeError, ValueError, ZeroDivisionError):
+    except TypeError, ValueError, ZeroDivisionError:
         return math.nan
 
 

@@ -134,7 +134,7 @@ class _Sample:
         return small - _blur(small)
 
     @cached_property
-    def keypoints(self) -> tuple[Floats, "cv2.typing.MatLike | None"]:
+    def keypoints(self) -> tuple[Floats, cv2.typing.MatLike | None]:
         """The positions and descriptors of its SIFT keypoints."""
         import cv2
 
@@ -281,7 +281,7 @@ def _movie_frames(source: Path | bytes) -> Iterator[Frame]:
 
 
 @contextmanager
-def _open_movie(source: Path | bytes) -> Iterator["cv2.VideoCapture"]:
+def _open_movie(source: Path | bytes) -> Iterator[cv2.VideoCapture]:
     """Open a file that `is_movie` has accepted.
 
     FFmpeg follows the addresses in a playlist, and reads some file names as addresses or patterns.
@@ -303,7 +303,7 @@ def _open_movie(source: Path | bytes) -> Iterator["cv2.VideoCapture"]:
             movie.release()
 
 
-def _pixel_aspect(movie: "cv2.VideoCapture") -> float:
+def _pixel_aspect(movie: cv2.VideoCapture) -> float:
     """The width of a pixel over its height, once the frame is upright."""
     import cv2
 

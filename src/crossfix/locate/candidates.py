@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from crossfix.arrays import Mask, best
+from crossfix.arrays import Mask, top_k
 from crossfix.gallery.imagery import VIEW_FOV
 from crossfix.gallery.index import GalleryIndex
 from crossfix.geo import Position, from_xyz, metres
@@ -50,7 +50,7 @@ def make_candidates(
             matches=matches,
         )
 
-    return list(map(candidate, range(1, len(places) + 1), places, chances))
+    return list(map(candidate, range(1, len(places) + 1), places, chances, strict=True))
 
 
 def notes_for(
@@ -95,7 +95,7 @@ def _position(place: Place) -> Position:
 def _strongest(matches: Matches | None) -> list[Match]:
     if matches is None or not matches.weights.any():
         return []
-    chosen = best(matches.weights, min(_MATCHES_SHOWN, int(np.count_nonzero(matches.weights))))
+    chosen = top_k(matches.weights, min(_MATCHES_SHOWN, int(np.count_nonzero(matches.weights))))
     pairs = zip(matches.in_photo[chosen].tolist(), matches.in_view[chosen].tolist(), strict=True)
     return [Match(tuple(in_photo), tuple(in_view)) for in_photo, in_view in pairs]
 

@@ -33,7 +33,7 @@ class Calibration:
         logit = sum(weight * features[name] for name, weight in self.weights.items())
         return float(np.exp(-np.logaddexp(0, -logit)))
 
-    def refit(self, examples: Sequence[Features], right: Mask, importance: Floats) -> "Calibration":
+    def refit(self, examples: Sequence[Features], right: Mask, importance: Floats) -> Calibration:
         """Fit to examples, with a pull towards these weights so that a few move them little."""
         from scipy.optimize import minimize
 
@@ -90,7 +90,9 @@ class Calibrator:
         chances = [first]
         for place in places[1:]:
             rows = nearby(self.xyz, place.xyz, RIGHT_WITHIN)[0]
-            share = np.exp((_log_sum(np.append(logits[rows], np.float32(FLOOR_LOGIT))) - rest) / TEMPERATURE)
+            share = np.exp(
+                (_log_sum(np.append(logits[rows], np.float32(FLOOR_LOGIT))) - rest) / TEMPERATURE
+            )
             chances.append(min(chances[-1], float((1 - first) * share)))
             logits[rows] = -np.inf
         return chances

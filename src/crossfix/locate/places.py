@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossfix.arrays import Floats, Ints, best
+from crossfix.arrays import Floats, Ints, top_k
 from crossfix.geo import EARTH_RADIUS, metres
 from crossfix.locate.fusion import TEMPERATURE
 
@@ -30,7 +30,7 @@ def best_places(
 
     Each place lies at the mean of the views there, weighted by their probability.
     """
-    rows = best(logits, count * _VIEWS_PER_PLACE)
+    rows = top_k(logits, count * _VIEWS_PER_PLACE)
     rows = rows[np.isfinite(logits[rows])]
     places: list[Place] = []
     while len(rows) and len(places) < count:

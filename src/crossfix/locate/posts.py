@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from crossfix.arrays import Floats, Ints, best
+from crossfix.arrays import Floats, Ints, top_k
 from crossfix.geo import metres, nearby
 from crossfix.locate import confidence
 from crossfix.locate.confidence import Calibrator
@@ -105,7 +105,7 @@ def _pool(findings: list[Finding], calibrator: Calibrator) -> list[Finding]:
 
 def _leading_rows(finding: Finding) -> Ints:
     logits, offered = finding.evidence.logits, finding.evidence.offered_logits
-    rows = np.union1d(best(logits, _LEADING_ROWS), best(offered, _LEADING_ROWS))
+    rows = np.union1d(top_k(logits, _LEADING_ROWS), top_k(offered, _LEADING_ROWS))
     return np.asarray(rows[np.isfinite(logits[rows])])
 
 
@@ -115,7 +115,7 @@ def _support(finding: Finding, rows: Ints, xyz: Floats) -> Floats:
     It is never negative, because a picture that matches nothing there may be a close-up.
     """
     logits = finding.evidence.logits
-    leading = logits[best(logits, _CHANCE_RANK)]
+    leading = logits[top_k(logits, _CHANCE_RANK)]
     by_chance = leading[np.isfinite(leading)][-1]
 
     def best_near(row: int) -> float:

@@ -34,15 +34,15 @@ class Photo:
     seconds: float | None = None  # from the start of its video
 
     @classmethod
-    def read(cls, source: Path | bytes) -> "Photo":
+    def read(cls, source: Path | bytes) -> Photo:
         """Read a still picture as a whole."""
         return cls.of(read_image(source, at_least=_SHORT_SIDE))
 
     @classmethod
-    def of(cls, image: Image.Image, seconds: float | None = None) -> "Photo":
+    def of(cls, image: Image.Image, seconds: float | None = None) -> Photo:
         return cls(image, (0, 0, 1, 1), seconds).part(content_box(image))
 
-    def part(self, box: tuple[int, int, int, int]) -> "Photo":
+    def part(self, box: tuple[int, int, int, int]) -> Photo:
         """Cut out a box, given in pixels."""
         left, top, right, bottom = self.crop
         across, down = (right - left) / self.image.width, (bottom - top) / self.image.height
@@ -67,7 +67,7 @@ class Media:
     camera_position: Position | None
 
     @classmethod
-    def read(cls, given: PhotoLike) -> "Media":
+    def read(cls, given: PhotoLike) -> Media:
         """Read a video shot by shot, and a collage both as a whole and panel by panel."""
         if isinstance(given, Image.Image):
             given.save(file := io.BytesIO(), "TIFF", exif=given.getexif())

@@ -36,9 +36,33 @@ RECIPES = {
         fusion=LogOddsFusion(aerial_weight=0),
         blend_radius=BLEND_RADIUS,
         calibrations={
-            "photo": Calibration({'log_odds': 0.6881, 'panorama_log_odds': 0.1039, 'inlier_ratio': 1.5151, 'panorama': 1.0845, 'bias': -2.6688}),
-            "post": Calibration({'log_odds': 0.5483, 'log_pictures': -2.3911, 'inlier_ratio': 2.4113, 'panorama': 1.7982, 'bias': -2.2997}),
-            "thorough": Calibration({'log_odds': 0.9696, 'panorama_log_odds': -0.1407, 'inlier_ratio': 1.1869, 'panorama': 1.1554, 'bias': -1.8711}),
+            "photo": Calibration(
+                {
+                    "log_odds": 0.6881,
+                    "panorama_log_odds": 0.1039,
+                    "inlier_ratio": 1.5151,
+                    "panorama": 1.0845,
+                    "bias": -2.6688,
+                }
+            ),
+            "post": Calibration(
+                {
+                    "log_odds": 0.5483,
+                    "log_pictures": -2.3911,
+                    "inlier_ratio": 2.4113,
+                    "panorama": 1.7982,
+                    "bias": -2.2997,
+                }
+            ),
+            "thorough": Calibration(
+                {
+                    "log_odds": 0.9696,
+                    "panorama_log_odds": -0.1407,
+                    "inlier_ratio": 1.1869,
+                    "panorama": 1.1554,
+                    "bias": -1.8711,
+                }
+            ),
         },
     ),
     RecipeName.PAPER: Recipe(

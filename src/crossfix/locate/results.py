@@ -42,7 +42,7 @@ class Candidate:
     yaw: float | None = None  # which view of it, if it is a panorama
     aerial: Reference | None = None
     matches: Sequence[Match] = field(default=(), repr=False)  # strongest first, at most 40
-    opinion: "Opinion | None" = field(default=None, repr=False)  # a judge's, if one was asked
+    opinion: Opinion | None = field(default=None, repr=False)  # a judge's, if one was asked
 
 
 @dataclass(frozen=True)

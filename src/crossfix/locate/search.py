@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from crossfix.arrays import Floats, Ints, best
+from crossfix.arrays import Floats, Ints, top_k
 from crossfix.encoders import vlad
 from crossfix.encoders.compression import PatchCompressor, unpack
 from crossfix.encoders.encoder import Patches
@@ -69,7 +69,7 @@ class PatchSearch:
 
     def _shortlist(self, cosines: Floats) -> Ints:
         places = leading_rows(cosines, self._index.street.xyz, _PLACES_ON_SHORTLIST)
-        rows = np.union1d(best(cosines, _SHORTLIST), places).astype(int)
+        rows = np.union1d(top_k(cosines, _SHORTLIST), places).astype(int)
         return np.asarray(rows[np.isfinite(cosines[rows])])
 
 

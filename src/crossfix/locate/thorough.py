@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from crossfix import choices
-from crossfix.arrays import Floats, best, kmeans, unit
+from crossfix.arrays import Floats, kmeans, normalize, top_k
 from crossfix.choices import Runtime
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.describer import PATCHES, photo_patches
@@ -69,7 +69,7 @@ class SecondLook:
     def _shortlist(self, evidence: Evidence) -> list[int]:
         views = len(self._index.street)
         offered, everywhere = evidence.offered_logits[:views], evidence.logits[:views]
-        rows = np.union1d(best(offered, _VIEWS), best(everywhere, _VIEWS_OUTSIDE_HINT))
+        rows = np.union1d(top_k(offered, _VIEWS), top_k(everywhere, _VIEWS_OUTSIDE_HINT))
         return [int(row) for row in rows if np.isfinite(everywhere[row])]
 
     def _cached_view(self, key: str, yaw: float | None) -> Patches:
@@ -106,7 +106,7 @@ def _compare(grids: list[Patches], views: list[Patches]) -> tuple[Floats, list[M
     mean = sample.mean(axis=0)
     projection = _principal_directions(sample - mean, _DIMENSIONS)
     grids, views = (
-        [replace(p, features=unit((p.features - mean) @ projection)) for p in pictures]
+        [replace(p, features=normalize((p.features - mean) @ projection)) for p in pictures]
         for pictures in (grids, views)
     )
 
@@ -114,7 +114,7 @@ def _compare(grids: list[Patches], views: list[Patches]) -> tuple[Floats, list[M
     vectors = np.stack([aggregate(view.features, centres) for view in views])
     photo = np.mean([aggregate(grid.features, centres) for grid in grids], axis=0)
     usual = vectors.mean(axis=0)
-    logits = _LOGITS_PER_COSINE * unit(vectors - usual) @ unit(photo - usual)
+    logits = _LOGITS_PER_COSINE * normalize(vectors - usual) @ normalize(photo - usual)
 
     for grid in grids:
         weights = np.exp(-_FALL_WITH_HEIGHT * (grid.centres[:, 1] - 0.5))

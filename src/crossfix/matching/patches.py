@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from crossfix.arrays import Floats, Ints, Mask, unit
+from crossfix.arrays import Floats, Ints, Mask, normalize
 from crossfix.encoders.encoder import Patches
 
 _Points = NDArray[np.complex64]  # x + iy, in units of the side of a square with the picture's area
@@ -103,7 +103,7 @@ def whiten_together(photo: Patches, views: Sequence[Patches]) -> tuple[Patches, 
 
     def whitened(patches: Patches, centring: float) -> Patches:
         centre = (1 - centring) * mean + centring * patches.features.mean(axis=0)
-        return replace(patches, features=unit((patches.features - centre) @ whitening))
+        return replace(patches, features=normalize((patches.features - centre) @ whitening))
 
     return whitened(photo, centring=1), [whitened(view, _VIEW_CENTRING) for view in views]
 

@@ -31,7 +31,7 @@ class TrainingSample:
     @classmethod
     def of(
         cls, view: Patches, neighbours: Sequence[Patches], look_alikes: Sequence[Patches]
-    ) -> "TrainingSample":
+    ) -> TrainingSample:
         """Match a view with views of the same street, and with similar views from far away."""
         weights = np.zeros((len(neighbours) + len(look_alikes), len(view.cells)), np.float32)
         for row, matches in zip(weights, match(view, [*neighbours, *look_alikes]), strict=True):
@@ -48,7 +48,7 @@ class PatchWeights:
     mean: Floats
 
     @classmethod
-    def fit(cls, samples: Sequence[TrainingSample], width: int) -> "PatchWeights":
+    def fit(cls, samples: Sequence[TrainingSample], width: int) -> PatchWeights:
         """Regress on the samples. With too few, only a patch's height will count."""
         if len(samples) < FEWEST_SAMPLES:
             return cls(*np.zeros((2, width), dtype=np.float32))

@@ -85,7 +85,7 @@ def _smallest_extract(area: Area) -> str:
             for region in reply.json()["features"]
             if region.get("geometry") and "pbf" in region["properties"].get("urls", {})
         ]
-    except (ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError):
+    except ValueError, KeyError, TypeError, AttributeError, shapely.errors.ShapelyError:
         raise ServiceError(f"{base} sent no list of regions: try again later.") from None
     # A box round a coastal town reaches out to sea, where a region's outline does not.
     covering = [

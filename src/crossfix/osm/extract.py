@@ -79,7 +79,7 @@ def _feature(entity: Any, factory: osmium.geom.WKBFactory) -> Feature | None:
             feature.wkb = factory.create_multipolygon(entity)
         else:
             feature.wkb = factory.create_point(entity)
-    except (RuntimeError, osmium.InvalidLocationError):
+    except RuntimeError, osmium.InvalidLocationError:
         # An extract cuts ways off at its edge. What is left of a line is still of use.
         nodes = entity.nodes if entity_type == "w" else ()
         kept = [(node.lon, node.lat) for node in nodes if node.location.valid()]

@@ -172,7 +172,7 @@ class EndpointJudge:
         try:
             reply = self._client.request(self._endpoint("/models"), check=self._raise_for_status)
             names = [str(model["id"]) for model in reply.json()["data"]]
-        except (_RequestRefused, CaseFailed, ValueError, KeyError, TypeError):
+        except _RequestRefused, CaseFailed, ValueError, KeyError, TypeError:
             names = []
         if len(names) != 1:
             raise ServiceError(

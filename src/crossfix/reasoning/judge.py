@@ -39,7 +39,7 @@ class Case:
         street: Image.Image | None,
         aerial: Image.Image | None,
         caption: str = "",
-    ) -> "Case":
+    ) -> Case:
         """Encode the pictures again without metadata, and make the caption safe for a prompt."""
         images = {"photo": photo, "street": street, "aerial": aerial}
         pictures = {role: _to_jpeg(image) for role, image in images.items() if image is not None}

@@ -51,7 +51,7 @@ class LocalJudge:
         return Opinion(
             self.model,
             self.prompt_version,
-            tuple(map(_finding, self.indicators, answers)),
+            tuple(map(_finding, self.indicators, answers, strict=True)),
             belief=decision["Yes"],
             severity=fema.damage(_likeliest(severity)),
             tokens=prefix["input_ids"].shape[1] + sum(map(len, suffixes)),

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from crossfix.arrays import Floats, spread
+from crossfix.arrays import Floats, evenly_spaced
 from crossfix.geo import EARTH_RADIUS, Position, east_north, offset
 from crossfix.locate.results import Candidate, Result
 
@@ -134,7 +134,7 @@ def _dots(coverage: Floats, frame: _Frame) -> list[Point]:
         (np.abs(coverage[:, 0] - frame.centre.lat) <= lat_reach)
         & ((apart <= lon_reach) | (apart >= 360 - lon_reach))
     )
-    points = frame.project(coverage[near[spread(len(near), _MOST_PROJECTED)]])
+    points = frame.project(coverage[near[evenly_spaced(len(near), _MOST_PROJECTED)]])
     points = points[((points >= 0) & (points <= (WIDTH, HEIGHT))).all(axis=1)]
     _, first_in_cell = np.unique(points // _DOT_SPACING @ (HEIGHT, 1), return_index=True)
     return [(x, y) for x, y in points[first_in_cell].round().astype(int).tolist()]

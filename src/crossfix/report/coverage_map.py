@@ -47,7 +47,7 @@ def text_map(coverage: Coverage, layer: Layer, today: date) -> list[str]:
     return [f"┌{rule}┐", *(f"│{''.join(row)}│" for row in grid), f"└{rule}┘ {across}"]
 
 
-def save_map(coverage: Coverage, path: Path, gazetteer: "Gazetteer | None" = None) -> None:
+def save_map(coverage: Coverage, path: Path, gazetteer: Gazetteer | None = None) -> None:
     """Write the cells as GeoJSON, or draw them over the gallery's map if it has one."""
     check_format(path, FORMATS)
     if path.suffix.lower() == ".geojson":
@@ -69,7 +69,7 @@ def save_map(coverage: Coverage, path: Path, gazetteer: "Gazetteer | None" = Non
         figure.savefig(scratch, dpi=130)
 
 
-def _draw_layers(figure: "Figure", coverage: Coverage, gazetteer: "Gazetteer | None") -> None:
+def _draw_layers(figure: Figure, coverage: Coverage, gazetteer: Gazetteer | None) -> None:
     from matplotlib import colormaps
     from matplotlib.collections import PolyCollection
     from matplotlib.colors import Normalize
@@ -105,7 +105,7 @@ def _draw_layers(figure: "Figure", coverage: Coverage, gazetteer: "Gazetteer | N
     )
 
 
-def _finish_axes(axes: "Axes", gazetteer: "Gazetteer | None") -> None:
+def _finish_axes(axes: Axes, gazetteer: Gazetteer | None) -> None:
     """Label the axes in degrees, give both the same scale, and put the map behind the data."""
     from matplotlib.ticker import MaxNLocator
 

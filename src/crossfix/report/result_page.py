@@ -4,7 +4,6 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from PIL import Image
 
@@ -12,9 +11,7 @@ from crossfix.arrays import Floats
 from crossfix.locate.results import Candidate, Result
 from crossfix.report.candidate_map import CandidateMap, candidate_map
 from crossfix.report.pages import Album, Embedded, write_page
-from crossfix.work import each
-
-Key = TypeVar("Key")
+from crossfix.work import parallel_map
 
 # A mark's colour goes by left to right in the photo (Okabe and Ito's colour-blind safe palette),
 # and its shape by top to bottom: triangle, circle, square.
@@ -64,10 +61,10 @@ def write_result_page(
     album = Album()
     everyone = [candidate for result in results for candidate in result.candidates]
 
-    def embedded(
+    def embedded[Key](
         image: Callable[[Candidate], Image.Image], wanted: Mapping[Key, Candidate]
     ) -> dict[Key, Embedded]:
-        images = each(image, list(wanted.values()), "Drawing")
+        images = parallel_map(image, list(wanted.values()), "Drawing")
         return dict(zip(wanted, map(album.add, images), strict=True))
 
     views = embedded(reference_image, {(c.reference, c.yaw): c for c in everyone if c.reference})

@@ -25,7 +25,7 @@ class SheetItem:
     pictures: Mapping[str, str]  # data URIs by caption, and "" for a view that is missing
 
     @classmethod
-    def read(cls, name: str, files: Mapping[str, Path | None]) -> "SheetItem":
+    def read(cls, name: str, files: Mapping[str, Path | None]) -> SheetItem:
         """Read the pictures by role. Only their pixels are kept, without names or metadata."""
         return cls(name, {caption: _embed(files[role]) for role, caption in _CAPTIONS.items()})
 

@@ -85,12 +85,12 @@ class LocalRasters:
         return tiles
 
 
-def _is_before(raster: "Raster", limit: str) -> bool:
+def _is_before(raster: Raster, limit: str) -> bool:
     """Whether a raster is from before a day. An undated one is, and a year means its last day."""
     return not (limit and raster.date) or (raster.date + "1231")[:8] < limit.replace("-", "")
 
 
-def _newest_first(paths: Sequence[Path]) -> list["Raster"]:
+def _newest_first(paths: Sequence[Path]) -> list[Raster]:
     """Open the rasters, naming and skipping bad ones as long as one is good."""
     from crossfix.sources.rasters import Raster
 
@@ -105,7 +105,7 @@ def _newest_first(paths: Sequence[Path]) -> list["Raster"]:
     return sorted(rasters, key=lambda raster: (raster.date, raster.path), reverse=True)
 
 
-def _tiles(rasters: Sequence["Raster"], centres: Floats, metres: float) -> dict[int, Picture]:
+def _tiles(rasters: Sequence[Raster], centres: Floats, metres: float) -> dict[int, Picture]:
     """Give a tile for each centre that has enough imagery, by the centre's index."""
     tree = KDTree(to_xyz(*centres.T))
     seen = np.zeros((len(centres), _PROBES**2), np.uint8)
@@ -150,7 +150,7 @@ def _tiles(rasters: Sequence["Raster"], centres: Floats, metres: float) -> dict[
 
 
 def _probe(
-    raster: "Raster", tree: KDTree, centres: Floats, metres: float
+    raster: Raster, tree: KDTree, centres: Floats, metres: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Find the tiles that touch a raster, and its brightness at their points (0 for no data)."""
     lat, lon = (raster.south + raster.north) / 2, (raster.west + raster.east) / 2
@@ -172,5 +172,5 @@ def _probe(
     return near[touching], np.concatenate(greys)
 
 
-def _read(rasters: Sequence["Raster"], lat: float, lon: float, metres: float) -> bytes:
+def _read(rasters: Sequence[Raster], lat: float, lon: float, metres: float) -> bytes:
     return to_jpeg(mosaic(rasters, lat, lon, metres))

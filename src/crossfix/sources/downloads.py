@@ -7,18 +7,15 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import httpx
 
-from crossfix.arrays import spread
+from crossfix.arrays import evenly_spaced
 from crossfix.errors import ImageError, ServiceError
 from crossfix.http import Client, Refused, address, is_local, origin
 from crossfix.images.read import open_image
 from crossfix.sources.picture import Gap
-
-Key = TypeVar("Key", bound=Hashable)
-Item = TypeVar("Item")
 
 MAX_IMAGE_BYTES = 50_000_000
 CACHE_BYTES = 64_000_000
@@ -31,7 +28,7 @@ _SECRET_PARAMETERS = re.compile(
 )
 
 
-class Downloads(Generic[Key]):
+class Downloads[Key: Hashable]:
     """Calls `fetch`, and tells the failure of one file from the failure of its service.
 
     A failure becomes an ImageError, which skips one image, if the service still delivers the last
@@ -59,12 +56,12 @@ class Downloads(Generic[Key]):
         return False
 
 
-def sample(items: Sequence[Item]) -> list[Item]:
+def sample[Item](items: Sequence[Item]) -> list[Item]:
     """A few of the items, evenly spread."""
-    return [items[at] for at in spread(len(items), _SAMPLES)]
+    return [items[at] for at in evenly_spaced(len(items), _SAMPLES)]
 
 
-class Cache(Generic[Key]):
+class Cache[Key: Hashable]:
     """Keeps the latest downloads in memory, with b"" for a gap.
 
     Threads that ask for the same key share one request.

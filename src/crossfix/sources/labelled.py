@@ -26,7 +26,7 @@ class Labelled:
     radius: float  # imagery within this many metres of a photo shows its place
 
     @classmethod
-    def from_triplets(cls, triplets: pd.DataFrame) -> "Labelled":
+    def from_triplets(cls, triplets: pd.DataFrame) -> Labelled:
         """Make it from the table that `read_triplets` returns."""
         rows = triplets.to_dict("records")
         photos, street, aerial = (

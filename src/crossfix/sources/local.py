@@ -68,7 +68,7 @@ def located_rows(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     return table.assign(lat=found["lat"], lon=found["lon"])[found["problem"] == ""]
 
 
-def headings(table: pd.DataFrame, path: Path) -> "pd.Series[float]":
+def headings(table: pd.DataFrame, path: Path) -> pd.Series[float]:
     """The table's headings in degrees from 0 to 360, with NaN for an unknown one."""
     cells = table.get("heading", pd.Series("", index=table.index))
     degrees = numbers(cells.str.rstrip("°º "))
@@ -83,7 +83,7 @@ def named_position(path: Path) -> Position | None:
     return Position(lat=float(named[1]), lon=float(named[2])) if named else None
 
 
-def _days(table: pd.DataFrame, path: Path) -> "pd.Series[str] | str":
+def _days(table: pd.DataFrame, path: Path) -> pd.Series[str] | str:
     """The table's dates as YYYY-MM-DD, with "" for an unknown one."""
     if "date" not in table:
         return ""

@@ -64,7 +64,7 @@ class Naip(SceneCutter):
                         reply["token"],
                         datetime.fromisoformat(reply["msft:expiry"]),
                     )
-                except (KeyError, TypeError, ValueError):
+                except KeyError, TypeError, ValueError:
                     raise ServiceError(f"{url} gave no token: try again later.") from None
                 # This computer's clock may be ahead, so even a token that looks old gets a minute.
                 self._expiry = max(expiry.timestamp() - _RENEW_EARLY, time.time() + 60)

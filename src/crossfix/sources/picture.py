@@ -42,7 +42,7 @@ class Picture:
 class ImageryFilter:
     """Which imagery to take from a source, and how to cut and credit it."""
 
-    area: "Area | None" = None
+    area: Area | None = None
     before: date | None = None  # that day itself is left out
     spacing: float | None = None  # in metres; None keeps every image on disk
     ground_size: float = 100.0  # a cut tile's side in metres

@@ -50,7 +50,7 @@ class Cutter(Protocol):
         """
 
 
-def mosaic(rasters: Iterable["Raster"], lat: float, lon: float, metres: float) -> Image.Image:
+def mosaic(rasters: Iterable[Raster], lat: float, lon: float, metres: float) -> Image.Image:
     """Read an RGBA square in which each raster fills what the earlier ones left empty."""
     side = 2 * TILE_SIDE  # and then averaged, against aliasing
     pixels = np.zeros((side, side, 4), np.uint8)

@@ -68,7 +68,7 @@ def _table(path: Path) -> pd.DataFrame:
     return table[table["photo"].notna()]
 
 
-def _files(cells: "pd.Series[str]", path: Path) -> pd.Series:
+def _files(cells: pd.Series[str], path: Path) -> pd.Series:
     """The path in each cell, or None where there is no such file."""
     files = [resolve(path, cell) if cell else None for cell in cells]
     for at, (line, cell) in enumerate(cells.items()):

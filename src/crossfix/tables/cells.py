@@ -18,7 +18,7 @@ _FORMULA = r"'*[=+\-@\t\r]"
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 
 
-def numbers(column: "pd.Series[str]") -> "pd.Series[float]":
+def numbers(column: pd.Series[str]) -> pd.Series[float]:
     """Return floats, with NaN for a cell that is empty or no number. A comma is a decimal mark."""
     text = column.astype("string[pyarrow]").str.strip().str.removeprefix("'")
     text = text.str.replace("[−–]", "-", regex=True).str.replace(",", ".", regex=False)
@@ -34,13 +34,13 @@ def cell_text(cell: object) -> str:
     return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
-def floats_as_text(values: NDArray[np.float64], index: "pd.Index[Any]") -> "pd.Series[str]":
+def floats_as_text(values: NDArray[np.float64], index: pd.Index[Any]) -> pd.Series[str]:
     """Return text that reads back as the same floats, with "" for NaN."""
     text = pa.array(values, from_pandas=True).cast(pa.large_string())
     return pd.Series(pd.array(text, TEXT), index).fillna("")
 
 
-def first_filled(columns: Sequence["pd.Series[str]"]) -> "pd.Series[str]":
+def first_filled(columns: Sequence[pd.Series[str]]) -> pd.Series[str]:
     """Return for each row the first of its cells that is not empty."""
     found = columns[0]
     for column in columns[1:]:
@@ -48,7 +48,7 @@ def first_filled(columns: Sequence["pd.Series[str]"]) -> "pd.Series[str]":
     return found
 
 
-def joined_labels(flags: Mapping[str, "pd.Series[bool]"]) -> "pd.Series[str]":
+def joined_labels(flags: Mapping[str, pd.Series[bool]]) -> pd.Series[str]:
     """Return for each row the names whose flag is set, joined by "; "."""
     table = pd.DataFrame(flags)
     text = pd.Series("", index=table.index, dtype=TEXT)
@@ -66,20 +66,20 @@ def resolve(table_path: Path, cell: str) -> Path:
     return table_path.parent / cell.strip('"').replace("\\", "/")
 
 
-def identifiers(column: "pd.Series[str]") -> "pd.Series[str]":
+def identifiers(column: pd.Series[str]) -> pd.Series[str]:
     """Make ids that look the same equal, by composing accents and replacing no-break spaces."""
     unusual = column[column.str.contains(r"[^ -~]")]
     plain = unusual.str.normalize("NFC").str.replace("[\u00a0\u202f]", " ", regex=True)
     return column.mask(column.index.isin(plain.index), plain)
 
 
-def guard(column: "pd.Series[str]") -> "pd.Series[str]":
+def guard(column: pd.Series[str]) -> pd.Series[str]:
     """Put a quote before text that a spreadsheet would run as a formula."""
     risky = column.str.match(_FORMULA, na=False) & ~column.str.fullmatch(_NUMBER, na=False)
     return column.mask(risky, "'" + column)
 
 
-def unguard(column: "pd.Series[str]") -> "pd.Series[str]":
+def unguard(column: pd.Series[str]) -> pd.Series[str]:
     """Take off the quote that `guard` adds."""
     if not column.str.startswith("'").any():
         return column

@@ -42,9 +42,7 @@ def positions(table: pd.DataFrame, inside: RegionTest | None = None) -> pd.DataF
     return result
 
 
-def _swaps(
-    read: pd.DataFrame, swapped: pd.DataFrame, inside: RegionTest | None
-) -> "pd.Series[bool]":
+def _swaps(read: pd.DataFrame, swapped: pd.DataFrame, inside: RegionTest | None) -> pd.Series[bool]:
     """Decide which rows are swapped, by the known regions first and then by the other rows."""
     good, possible = read["lat"].notna(), swapped["lat"].notna()
     swap, known = possible & ~good, pd.Series(False, index=read.index)
@@ -70,7 +68,7 @@ def _swaps(
     return swap | known
 
 
-def _read_degrees(lat_cells: "pd.Series[str]", lon_cells: "pd.Series[str]") -> pd.DataFrame:
+def _read_degrees(lat_cells: pd.Series[str], lon_cells: pd.Series[str]) -> pd.DataFrame:
     """Return `lat`, `lon` and `problem` of the cells as they stand, with no repair."""
     (lat, lat_problem), (lon, lon_problem) = _degrees(lat_cells, "lat"), _degrees(lon_cells, "lon")
     problem = np.where(lat_problem != "", lat_problem, lon_problem)
@@ -80,7 +78,7 @@ def _read_degrees(lat_cells: "pd.Series[str]", lon_cells: "pd.Series[str]") -> p
 
 
 def _degrees(
-    cells: "pd.Series[str]", axis: Literal["lat", "lon"]
+    cells: pd.Series[str], axis: Literal["lat", "lon"]
 ) -> tuple[NDArray[np.float64], NDArray[np.object_]]:
     values = np.array(numbers(cells), dtype=np.float64)
     problems = np.full(len(values), "", dtype=object)

@@ -31,7 +31,7 @@ _EARLIEST_SHORT_YEAR = 1950  # A two-digit year before this is taken for a mista
 _Reading = tuple[datetime | None, int | None]  # This is the time in UTC, and the year.
 
 
-def dates(column: "pd.Series[str]", day_first: bool | None = None) -> pd.DataFrame:
+def dates(column: pd.Series[str], day_first: bool | None = None) -> pd.DataFrame:
     """Return each cell's `date` in UTC, its `year`, and the `problem` of an unclear cell.
 
     01/02/2024 is read in the order that `day_first` gives, or else that the column's other cells
@@ -65,13 +65,13 @@ def dates(column: "pd.Series[str]", day_first: bool | None = None) -> pd.DataFra
     return found.set_axis(column.index)
 
 
-def iso(times: "pd.Series[pd.Timestamp]") -> "pd.Series[str]":
+def iso(times: pd.Series[pd.Timestamp]) -> pd.Series[str]:
     """Return text such as 2024-01-01T12:00:00Z, and "" for no time."""
     text = np.datetime_as_string(times.to_numpy(_TIME), timezone="UTC")
     return pd.Series(text, index=times.index, dtype=TEXT).where(times.notna(), "")
 
 
-def _order(cells: "pd.Series[str]") -> bool | None:
+def _order(cells: pd.Series[str]) -> bool | None:
     """Return whether days come first, if the numbers over 12 all stand in one place."""
     parts = cells.str.extract("^" + YEAR_LAST).astype(float)
     day_first, month_first = parts.gt(12).any()
@@ -126,7 +126,7 @@ def _parse(cell: str, day_first: bool | None) -> _Reading:
             _parse_once(cell, default, order, offset)
             for default, order in zip(defaults, orders, strict=True)
         )
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None, None
     return first if first == second else None, first.year if first.year == second.year else None
 

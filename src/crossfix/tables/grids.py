@@ -84,12 +84,12 @@ def json_rows(path: Path, text: str) -> pd.DataFrame:
         names = list(dict.fromkeys(name for record in records for name in record))
         check_shape(path, len(records), len(names))
         rows = [[record.get(name) for name in names] for record in records]
-    except (ValueError, TypeError, AttributeError, RecursionError):
+    except ValueError, TypeError, AttributeError, RecursionError:
         raise TableError(f"{path} is no JSON list of rows: save it again, or as CSV.") from None
     return pd.DataFrame(rows, columns=names, dtype=object)
 
 
-def text_columns(frame: pd.DataFrame) -> Iterator[tuple[str, "pd.Series[str]"]]:
+def text_columns(frame: pd.DataFrame) -> Iterator[tuple[str, pd.Series[str]]]:
     """Yield typed columns as text. A nested value gives columns such as `location.lat`."""
     for name, column in frame.items():
         if _is_nested(column):
@@ -124,12 +124,12 @@ def check_shape(path: Path, rows: int, columns: int) -> None:
         )
 
 
-def _reader(text: str, separator: str, *, strict: bool = False) -> "_csv.Reader":
+def _reader(text: str, separator: str, *, strict: bool = False) -> _csv.Reader:
     lines = io.StringIO(text, newline="")
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
-def _numbered_rows(path: Path, reader: "_csv.Reader") -> Iterator[tuple[int, list[str]]]:
+def _numbered_rows(path: Path, reader: _csv.Reader) -> Iterator[tuple[int, list[str]]]:
     """Yield each row with the line on which it starts."""
     line = 1
     try:
@@ -142,7 +142,7 @@ def _numbered_rows(path: Path, reader: "_csv.Reader") -> Iterator[tuple[int, lis
         ) from None
 
 
-def _is_nested(column: "pd.Series[Any]") -> bool:
+def _is_nested(column: pd.Series[Any]) -> bool:
     if isinstance(column.dtype, pd.ArrowDtype):
         return bool(pa.types.is_struct(column.dtype.pyarrow_dtype))
     return column.dtype == object and any(isinstance(cell, dict) for cell in column.to_numpy())
@@ -162,7 +162,7 @@ def _cells_text(cells: Sequence[object]) -> pa.Array:
     return pa.concat_arrays([others, floats]).take(order)
 
 
-def _column_text(column: "pd.Series[Any]") -> Any:
+def _column_text(column: pd.Series[Any]) -> Any:
     if isinstance(column.dtype, pd.ArrowDtype):
         with suppress(pa.ArrowException):  # Arrow has no text for lists and binary values.
             return pd.array(_arrow_text(pa.array(column)), TEXT)

@@ -74,7 +74,7 @@ def coordinate_cells(
         yield _split(table[name], name, projections)
 
 
-def point_cells(shapes: Shapes, index: "pd.Index[Any]") -> pd.DataFrame:
+def point_cells(shapes: Shapes, index: pd.Index[Any]) -> pd.DataFrame:
     """Return `lat`, `lon` and `problem` for shapes. Only a shape with one vertex is a position."""
     counts = shapely.get_num_coordinates(shapes)
     points = np.full((len(shapes), 2), np.nan)
@@ -88,7 +88,7 @@ def point_cells(shapes: Shapes, index: "pd.Index[Any]") -> pd.DataFrame:
     return _cells(lat, lon, pd.Series(problems, index, TEXT))
 
 
-def _cells(lat: "pd.Series[str]", lon: "pd.Series[str]", problem: "pd.Series[str]") -> pd.DataFrame:
+def _cells(lat: pd.Series[str], lon: pd.Series[str], problem: pd.Series[str]) -> pd.DataFrame:
     return pd.DataFrame({"lat": lat, "lon": lon, "problem": problem})
 
 
@@ -126,7 +126,7 @@ def _nested_pair(names: list[str]) -> list[tuple[str, str]]:
     return [(lats[rest], lons[rest]) for rest in shared] if len(shared) == 1 else []
 
 
-def _signed(table: pd.DataFrame, name: str, positive: str, negative: str) -> "pd.Series[str]":
+def _signed(table: pd.DataFrame, name: str, positive: str, negative: str) -> pd.Series[str]:
     """Apply a hemisphere column, such as `lon_ref` or `E/W`, to a column of coordinates."""
     cells = table[name]
     axis = "lat" if positive == "N" else "lon|lng"
@@ -146,7 +146,7 @@ def _signed(table: pd.DataFrame, name: str, positive: str, negative: str) -> "pd
 
 
 def _in_degrees(
-    cells: pd.DataFrame, projections: "pd.Series[str]", *, may_be_wgs84: bool = False
+    cells: pd.DataFrame, projections: pd.Series[str], *, may_be_wgs84: bool = False
 ) -> pd.DataFrame:
     """Convert coordinates from each row's projection, and note those that lack one.
 
@@ -192,7 +192,7 @@ def parse_crs(name: str) -> Any:
         ) from None
 
 
-def _split(column: "pd.Series[str]", name: str, projections: "pd.Series[str]") -> pd.DataFrame:
+def _split(column: pd.Series[str], name: str, projections: pd.Series[str]) -> pd.DataFrame:
     """Read a column in which each cell holds a whole position."""
     srid, wkt = (part for _, part in column.str.extract(_WKT).items())
     is_json = column.str.match(r'(?s)\{.*"coordinates"')
@@ -215,7 +215,7 @@ def _split(column: "pd.Series[str]", name: str, projections: "pd.Series[str]") -
     return cells
 
 
-def _bracketed(first: "pd.Series[str]", second: "pd.Series[str]", name: str) -> pd.DataFrame:
+def _bracketed(first: pd.Series[str], second: pd.Series[str], name: str) -> pd.DataFrame:
     """Read pairs such as [7.0, 50.5]. GeoJSON puts the longitude first, and Leaflet the latitude.
 
     The column's name decides the order, or else the values that cannot be latitudes.
@@ -235,7 +235,7 @@ def _bracketed(first: "pd.Series[str]", second: "pd.Series[str]", name: str) -> 
     return _cells(blank, blank, blank + question)
 
 
-def _pasted(column: "pd.Series[str]", name: str) -> pd.DataFrame:
+def _pasted(column: pd.Series[str], name: str) -> pd.DataFrame:
     """Read cells that hold a position as people paste it, such as "29.5 N, 95.5 W" or a link."""
     lon_first = name_key(name) in map(name_key, _LON_FIRST)
     readings, view_centres = {}, 0

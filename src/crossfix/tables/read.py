@@ -237,16 +237,16 @@ def _without(grid: pd.DataFrame, cells: Sequence[str]) -> pd.DataFrame:
     return grid[~equal]
 
 
-def _tidy(column: "pd.Series[str]") -> "pd.Series[str]":
+def _tidy(column: pd.Series[str]) -> pd.Series[str]:
     return unguard(column.str.strip())
 
 
 def _named(
     path: Path,
     header: Sequence[str],
-    cells: Sequence["pd.Series[str]"],
+    cells: Sequence[pd.Series[str]],
     names: _Names,
-    index: "pd.Index[int]",
+    index: pd.Index[int],
 ) -> pd.DataFrame:
     """Name the columns, leaving out those with neither name nor content, and exact copies."""
     columns: dict[str, pd.Series[str]] = {}

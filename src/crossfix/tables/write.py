@@ -39,7 +39,7 @@ def write_table(frame: pd.DataFrame, path: Path, formats: Collection[str] = TABL
         _WRITERS[path.suffix.lower()](frame, scratch)
 
 
-def as_features(frame: pd.DataFrame) -> "gpd.GeoDataFrame":
+def as_features(frame: pd.DataFrame) -> gpd.GeoDataFrame:
     """Give each row the point of its `lat` and `lon`, or no geometry if either is NaN."""
     import geopandas as gpd
 

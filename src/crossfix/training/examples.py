@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 from scipy.spatial import KDTree
 
-from crossfix.arrays import Arrays, Floats, kmeans, spread, unit
+from crossfix.arrays import Arrays, Floats, evenly_spaced, kmeans, normalize
 from crossfix.encoders import describer as sizes
 from crossfix.encoders.cross_view import SECTORS
 from crossfix.encoders.describer import Describer, PatchDescriber
@@ -28,7 +28,7 @@ from crossfix.images.storm import storm
 from crossfix.locate.query import Photo
 from crossfix.sources.labelled import OWN_PLACE, Labelled
 from crossfix.sources.picture import Picture
-from crossfix.work import each, log
+from crossfix.work import log, parallel_map
 
 Loader = Callable[[], Any]  # an array, read when a batch needs it
 
@@ -98,8 +98,8 @@ def _sampled(pictures: Sequence[Picture], measure: Callable[[int, int], Floats])
             return [measure(*numbers)]
         return []
 
-    sample = list(enumerate(spread(len(pictures), _PICTURES_SAMPLED).tolist()))
-    return [value for found in each(readable, sample, "Sampling") for value in found]
+    sample = list(enumerate(evenly_spaced(len(pictures), _PICTURES_SAMPLED).tolist()))
+    return [value for found in parallel_map(readable, sample, "Sampling") for value in found]
 
 
 @dataclass
@@ -117,9 +117,10 @@ class FeatureCache:
             query = self._photo(photo, "street", with_aerial=bool(labelled.aerial))
             images = [self._cached(picture, self._street_views) for picture in references]
             views = [partial(_row, image, at) for image in images for at in range(len(image()))]
-            features = unit(query().astype(np.float32))
+            features = normalize(query().astype(np.float32))
             fit = [
-                (features @ unit(view().astype(np.float32)).T).max(axis=1).mean() for view in views
+                (features @ normalize(view().astype(np.float32)).T).max(axis=1).mean()
+                for view in views
             ]
             return [Example(_xyz(photo), query, views[int(np.argmax(fit))])]
 
@@ -219,7 +220,9 @@ def _paired(
             log.warning("%s or its imagery skipped: %s", photo.source, error)
             return []
 
-    return [example for found in each(examples, photos, "Reading examples") for example in found]
+    return [
+        example for found in parallel_map(examples, photos, "Reading examples") for example in found
+    ]
 
 
 def _views(picture: Picture) -> list[Image.Image]:

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 from torch.nn.functional import dropout, normalize
 
-from crossfix.arrays import Floats, spread
+from crossfix.arrays import Floats, evenly_spaced
 from crossfix.encoders.backbone import Pooled
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.compression import PatchCompressor
@@ -54,7 +54,7 @@ class VectorHead(Network):
 
     def __init__(self, checkpoint: Checkpoint, examples: Sequence[Example]) -> None:
         super().__init__(checkpoint, logit_scale=10)
-        sample = [examples[at] for at in spread(len(examples), 2000)]
+        sample = [examples[at] for at in evenly_spaced(len(examples), 2000)]
         length = sample[0].photo().shape[-1]
         start = {
             "direct": nn.init.orthogonal_(torch.empty(length, _HEAD_WIDTH), gain=0.3),
@@ -93,7 +93,7 @@ class PatchHead(Network):
         self, checkpoint: Checkpoint, examples: Sequence[Example], drifts: Sequence[Floats]
     ) -> None:
         super().__init__(checkpoint, logit_scale=60)
-        sample = [examples[at].reference() for at in spread(len(examples), 256)]
+        sample = [examples[at].reference() for at in evenly_spaced(len(examples), 256)]
         features = np.concatenate(sample, dtype=np.float32)
         start = PatchCompressor.fit(features, drifts)
         # Steps are taken in whitened space, where they are alike in size in every direction.
@@ -110,7 +110,7 @@ class PatchHead(Network):
         chosen = (
             torch.randperm(count)
             if self.training
-            else torch.tensor(spread(count, _PATCHES_PER_STEP))
+            else torch.tensor(evenly_spaced(count, _PATCHES_PER_STEP))
         )
         sides = torch.stack(photos)[:, chosen[:_PATCHES_PER_STEP]], torch.stack(references)
         first, second = ((side - self.mean) @ (self.whitening @ self.mix) for side in sides)

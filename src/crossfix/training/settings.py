@@ -22,7 +22,7 @@ class Settings:
     seed: int = 0
 
     @classmethod
-    def choose(cls, mode: Mode, recipe: RecipeName | None, **changes: int | None) -> "Settings":
+    def choose(cls, mode: Mode, recipe: RecipeName | None, **changes: int | None) -> Settings:
         """Give the preset for this mode and recipe, with the changes that are not None."""
         preset = PRESETS.get(
             (mode, recipe or (RecipeName.PAPER if mode == Mode.FULL else RecipeName.DEFAULT))

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from crossfix.arrays import spread
+from crossfix.arrays import evenly_spaced
 from crossfix.files import replacing
 from crossfix.training.contrast import hard_order, info_nce, same_spot, similarities
 from crossfix.training.examples import Example
@@ -112,7 +112,7 @@ class Trainer:
     @torch.no_grad()
     def _validate(self, examples: Sequence[Example]) -> float:
         self.network.eval()
-        chosen = [examples[at] for at in spread(len(examples), _MOST_FOR_VALIDATION)]
+        chosen = [examples[at] for at in evenly_spaced(len(examples), _MOST_FOR_VALIDATION)]
         size = self.settings.batch
         parts = [self.network(chosen[at : at + size]) for at in range(0, len(chosen), size)]
         scores = torch.cat(

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from threading import Lock
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
 
 from crossfix import fema
-from crossfix.arrays import Floats, spread, unit
+from crossfix.arrays import Floats, evenly_spaced, normalize
 from crossfix.cache import cache_folder
 from crossfix.choices import TRIAGE_MODEL, Runtime
 from crossfix.encoders.checkpoint import SIGLIP, Checkpoint
@@ -24,8 +23,6 @@ from crossfix.triage import prompts
 from crossfix.triage.fingerprint import VERSION, fingerprint_frames, read_frames
 from crossfix.triage.prompts import PictureKind
 from crossfix.work import log
-
-Answer = TypeVar("Answer")
 
 RELEVANT = 0.5  # from this score up, a picture counts as a photo of a disaster
 
@@ -107,7 +104,9 @@ class Triage:
             ModelError: The model cannot be loaded.
         """
         images, times = read_frames(photo)
-        judged = {index: self._judge(images[index]) for index in spread(len(images), _MAX_FRAMES)}
+        judged = {
+            index: self._judge(images[index]) for index in evenly_spaced(len(images), _MAX_FRAMES)
+        }
         best = max(judged, key=lambda index: judged[index].relevant)
         return Assessment(
             **vars(judged[best]), fingerprint=fingerprint_frames(images), seconds=times[best]
@@ -122,7 +121,7 @@ class Triage:
         side = self.checkpoint.side
         assert side
         pixels = np.asarray(image.resize((side, side), Image.Resampling.BILINEAR))
-        return unit(self._load()[0](pixels=pixels[None])[0])
+        return normalize(self._load()[0](pixels=pixels[None])[0])
 
     def _judge(self, image: Image.Image) -> Suggestions:
         """Judge a screenshot by the picture inside it, and any other image as a whole."""
@@ -173,7 +172,9 @@ def suggest(logits: Floats) -> Suggestions:
     )
 
 
-def _weights(logits: Floats, answers: Mapping[Answer, Sequence[str]]) -> dict[Answer, float]:
+def _weights[Answer](
+    logits: Floats, answers: Mapping[Answer, Sequence[str]]
+) -> dict[Answer, float]:
     """Sum the numerators of a softmax over each answer's captions."""
     odds = np.exp(logits.astype(float) - logits.max())
     return {
@@ -182,7 +183,7 @@ def _weights(logits: Floats, answers: Mapping[Answer, Sequence[str]]) -> dict[An
     }
 
 
-def _majority(weights: dict[Answer, float]) -> Answer | None:
+def _majority[Answer](weights: dict[Answer, float]) -> Answer | None:
     """The answer that outweighs all others together, if there is one."""
     first = max(weights, key=weights.__getitem__)
     return first if weights[first] > _MAJORITY * sum(weights.values()) else None

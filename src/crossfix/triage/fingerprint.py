@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from crossfix.arrays import Floats, spread
+from crossfix.arrays import Floats, evenly_spaced
 from crossfix.errors import FingerprintError
 from crossfix.images.borders import content_box
 from crossfix.images.read import read_image
@@ -52,7 +52,7 @@ class Fingerprint:
     jpeg: bytes
 
     @classmethod
-    def parse(cls, stored: bytes) -> "Fingerprint":
+    def parse(cls, stored: bytes) -> Fingerprint:
         """Read the stored form, or raise FingerprintError."""
         body, check = stored[:-4], stored[-4:]
         if len(body) < _HEADER.size or body[0] != _PICTURE_FORMAT or check != _checksum(body):
@@ -111,7 +111,7 @@ def fingerprint(image: Image.Image) -> bytes:
 
 def fingerprint_frames(images: Sequence[Image.Image]) -> bytes:
     """Fingerprint a file from its frames, as `read_frames` gives them."""
-    pictures = [images[index] for index in spread(len(images), _MAX_BUNDLE)]
+    pictures = [images[index] for index in evenly_spaced(len(images), _MAX_BUNDLE)]
     if len(images) == 1 and (box := inner_picture(images[0])):
         left, top, right, bottom = content_box(images[0])
         inner = images[0].crop(box)

@@ -4,7 +4,6 @@ from array import array
 from collections import Counter
 from collections.abc import Hashable
 from threading import Lock
-from typing import Generic, TypeVar
 
 import faiss
 import numpy as np
@@ -12,14 +11,12 @@ import numpy as np
 from crossfix.triage.fingerprint import MAX_KEYPOINTS, Fingerprint, unbundle
 from crossfix.triage.overlay import same_picture
 
-Key = TypeVar("Key", bound=Hashable)
-
 _HAMMING_RADIUS = 11  # two codes are looked up as a match when fewer bits than this differ
 _MIN_MATCHES = 3
 _SHORTLIST = 10
 
 
-class Reposts(Generic[Key]):
+class Reposts[Key: Hashable]:
     """An index of fingerprints, in the order in which they were added. Threads can share it.
 
     Keypoints are looked up in hash tables, and only the few photos that share most are compared.

@@ -93,7 +93,7 @@ def parse_view(text: str) -> Box:
     """Read the edges of a map's view, which unlike an area may show the world more than once."""
     try:
         box = Box(*map(float, text.split(",")))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         box = None
     if not (box and -1e4 < box.west <= box.east < 1e4 and -1e3 < box.south <= box.north < 1e3):
         raise CrossfixError("Give degrees as west,south,east,north.")

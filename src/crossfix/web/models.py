@@ -85,11 +85,11 @@ class User(AbstractBaseUser):
     session_salt = models.CharField(max_length=32, blank=True)
     link_salt = models.CharField(max_length=32, blank=True)
 
-    held: "models.Manager[Photo]"
-    tokens: "models.Manager[Token]"
+    held: models.Manager[Photo]
+    tokens: models.Manager[Token]
 
     USERNAME_FIELD = "username"
-    objects: ClassVar[BaseUserManager["User"]] = BaseUserManager()
+    objects: ClassVar[BaseUserManager[User]] = BaseUserManager()
 
     @classmethod
     def normalize_username(cls, username: str) -> str:
@@ -128,8 +128,8 @@ class Activation(models.Model):
     version = models.IntegerField(default=1)  # counts the changes to the fields above
     revision = models.BigIntegerField(default=0)  # counts the changes to its photos
 
-    photos: "models.Manager[Photo]"
-    events: "models.Manager[Event]"
+    photos: models.Manager[Photo]
+    events: models.Manager[Event]
 
     @property
     def area(self) -> Area | None:
@@ -195,10 +195,10 @@ class Photo(models.Model):
     holder_id: int | None
     sent_by_id: int | None
     repost_of_id: int | None
-    drafts: "models.Manager[Draft]"
-    events: "models.Manager[Event]"
-    jobs: "models.Manager[Job]"
-    searches: "models.Manager[Search]"
+    drafts: models.Manager[Draft]
+    events: models.Manager[Event]
+    jobs: models.Manager[Job]
+    searches: models.Manager[Search]
 
     class Meta:
         constraints = (models.UniqueConstraint(fields=["activation", "digest"], name="one_file"),)
@@ -258,13 +258,13 @@ class Photo(models.Model):
         address = reverse("picture", args=[self.pk, size])
         return f"{address}?v={self.redaction_key}" if self.blurs else address
 
-    def copies(self) -> "list[Photo]":
+    def copies(self) -> list[Photo]:
         """Return the other photos of the same picture, from all activations, oldest first."""
         original = self.repost_of_id or self.pk
         group = Photo.objects.filter(models.Q(pk=original) | models.Q(repost_of=original))
         return sorted(group.exclude(pk=self.pk), key=lambda copy: copy.pk)
 
-    def current_search(self) -> "Search | None":
+    def current_search(self) -> Search | None:
         """Return the latest search. A drawn one that failed leaves the one before it in force."""
         succeeded_or_whole = models.Q(problem="") | models.Q(area__isnull=True)
         return self.searches.filter(succeeded_or_whole).order_by("pk").last()

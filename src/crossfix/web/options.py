@@ -118,5 +118,5 @@ def _read_label(folder: Path) -> dict[str, int]:
     try:
         label = json.loads((folder / _LABEL).read_bytes())
         return {name: int(label[name]) for name in ("format", "demo")}
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise OutputError(f"{folder / _LABEL} is damaged: restore it from a backup.") from None

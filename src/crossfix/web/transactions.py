@@ -5,15 +5,13 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar, cast
+from typing import cast
 
 from django.db import connection, transaction
 from django.http import HttpRequest
 from django.utils import timezone
 
 from crossfix.web.models import Receipt
-
-Outcome = TypeVar("Outcome")
 
 _ADVISORY_LOCK = 0x63667831  # any number that no other program uses on this database
 _RECEIPTS_LAST = timedelta(days=14)  # as long as a session
@@ -33,7 +31,7 @@ def write_lock() -> Iterator[None]:
         yield
 
 
-def once(request: HttpRequest, action: Callable[[], Outcome]) -> Outcome:
+def once[Outcome](request: HttpRequest, action: Callable[[], Outcome]) -> Outcome:
     """Run the action under the write lock, or return its outcome if this request ran it before.
 
     Pages put a random `once` field in each form, so a double click, a reload and a retry after a

@@ -58,7 +58,7 @@ class ClassBreaks:
     starts: tuple[int, ...]
 
     @classmethod
-    def by_quantiles(cls, counts: ArrayLike, max_classes: int = 6) -> "ClassBreaks":
+    def by_quantiles(cls, counts: ArrayLike, max_classes: int = 6) -> ClassBreaks:
         """Break at quantiles of the positive counts. Ties merge classes, so none is empty."""
         pooled = np.ravel(counts)
         positive = pooled[pooled > 0]
@@ -89,7 +89,7 @@ class MapLayout:
     height: float
 
     @classmethod
-    def from_regions(cls, regions: GeoDataFrame, *, united_states: bool) -> "MapLayout":
+    def from_regions(cls, regions: GeoDataFrame, *, united_states: bool) -> MapLayout:
         shapes = regions.set_index("code").geometry
         insets = [code for code in _INSETS if united_states and code in shapes.index]
         main = GeoSeries(shapes.drop(insets))
@@ -166,7 +166,7 @@ class Choropleth:
         columns, rows = _grid_shape(maps)
         return 0.6 + rows * self._row_height * WIDTH / columns / (1 + _GAP)
 
-    def draw_map(self, counts: "pd.Series[int]", figure: Figure) -> None:
+    def draw_map(self, counts: pd.Series[int], figure: Figure) -> None:
         """Draw one map, with each region's count written on it."""
         axes = self._add_axes(figure, 1, self.layout.height)
         by_code = {str(code): count for code, count in counts.items()}
@@ -194,7 +194,7 @@ class Choropleth:
         steps = np.linspace(0.18, 0.95, len(self.breaks.starts))
         return [_ZERO_COLOUR, *(to_hex(colormaps["YlGnBu"](step)) for step in steps)]
 
-    def _colours(self, counts: "pd.Series[int]") -> dict[str, str]:
+    def _colours(self, counts: pd.Series[int]) -> dict[str, str]:
         palette = self._palette()
         colours = [palette[index] for index in self.breaks.classify(counts)]
         return dict(zip(counts.index, colours, strict=True))

@@ -109,11 +109,11 @@ def _share(count: int, total: int) -> str:
     return f"{format_count(count, 'record')}, or {format_rate(Rate(count, total))}"
 
 
-def _sparse_caution(counts: "pd.Series[int]", label: str) -> list[Caution]:
+def _sparse_caution(counts: pd.Series[int], label: str) -> list[Caution]:
     return small_groups_caution("Sparse data", counts, f"records by {label}")
 
 
-def _count_tags(cells: "pd.Series[str]") -> tuple["pd.Series[int]", int]:
+def _count_tags(cells: pd.Series[str]) -> tuple[pd.Series[int], int]:
     """Count the records with each tag, and those with any tag.
 
     Text outside the vocabulary is left out, because it can name people.
@@ -125,7 +125,7 @@ def _count_tags(cells: "pd.Series[str]") -> tuple["pd.Series[int]", int]:
     return counts, pairs["index"].nunique()
 
 
-def _totals_exhibit(label: str, counts: "pd.Series[int]", total: int, caption: str) -> Exhibit:
+def _totals_exhibit(label: str, counts: pd.Series[int], total: int, caption: str) -> Exhibit:
     rates = {str(group): Rate(count, total) for group, count in counts.items()}
     numbers = pd.DataFrame({label: group} | rate_columns(rate) for group, rate in rates.items())
     numbers["thin"] = numbers["count"] < SMALL_GROUP

@@ -61,7 +61,7 @@ class Section:
     cautions: Sequence[Caution] = ()
 
 
-def small_groups_caution(topic: str, sizes: "pd.Series[int]", what: str) -> list[Caution]:
+def small_groups_caution(topic: str, sizes: pd.Series[int], what: str) -> list[Caution]:
     """Name the first twelve small groups in a caution, or return nothing if there is none."""
     small = sizes[sizes < SMALL_GROUP]
     if small.empty:

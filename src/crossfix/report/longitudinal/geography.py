@@ -85,7 +85,7 @@ def effective_number(counts: ArrayLike) -> float:
 
 
 def _map_exhibit(
-    maps: Choropleth, by_region: "pd.Series[int]", names: "pd.Series[str]", total: int, unit: str
+    maps: Choropleth, by_region: pd.Series[int], names: pd.Series[str], total: int, unit: str
 ) -> Exhibit:
     ranked = by_region.sort_values(ascending=False, kind="stable")
     groups = [(code, names[str(code)], Rate(count, total)) for code, count in ranked.items()]
@@ -112,7 +112,7 @@ def _map_exhibit(
 
 
 def _yearly_maps_exhibit(
-    maps: Choropleth, counts: pd.DataFrame, names: "pd.Series[str]", unit: str
+    maps: Choropleth, counts: pd.DataFrame, names: pd.Series[str], unit: str
 ) -> Exhibit:
     numbers = counts.assign(name=names).rename_axis(index="code", columns=None).reset_index()
     numbers = numbers.melt(["code", "name"], var_name="year", value_name="count")
@@ -135,7 +135,7 @@ def _yearly_maps_exhibit(
     )
 
 
-def _leaders(counts: pd.DataFrame, names: "pd.Series[str]") -> Leaders:
+def _leaders(counts: pd.DataFrame, names: pd.Series[str]) -> Leaders:
     return {
         str(year): (names[str(column.idxmax())], Rate(int(column.max()), int(column.sum())))
         for year, column in counts.items()

@@ -54,7 +54,7 @@ class _Breakdown:
         ids: pd.Index,
         label: str,
         statistics: Callable[[pd.Index], pd.DataFrame],
-    ) -> "_Breakdown":
+    ) -> _Breakdown:
         """Group these photos by `label`, and call `statistics` with each group's ids."""
         grouped = ratings.labels.loc[ids].groupby(label, observed=True)
         groups = {str(name): rows.index for name, rows in grouped}
@@ -224,7 +224,7 @@ def _agreement_rows(table: pd.DataFrame, name_columns: list[str]) -> pd.DataFram
     )
 
 
-def _format_cell(measure: Measure, row: "pd.Series[float]", *, with_size: bool = False) -> str:
+def _format_cell(measure: Measure, row: pd.Series[float], *, with_size: bool = False) -> str:
     """Write a value as in "0.62 (0.50 to 0.71, n = 40)"."""
     value, interval = measure.format(row)
     details = [interval] if interval else []

@@ -112,7 +112,7 @@ def _photo_labels(table: pd.DataFrame, path: Path, known: pd.DataFrame) -> pd.Da
     return labels
 
 
-def _whole_numbers(table: pd.DataFrame, column: str, path: Path) -> "pd.Series[float]":
+def _whole_numbers(table: pd.DataFrame, column: str, path: Path) -> pd.Series[float]:
     """Read a column as whole numbers from 1, with NaN for empty cells.
 
     Anything else is refused, so that a typing slip in a rank does not count as a miss.
@@ -127,7 +127,7 @@ def _whole_numbers(table: pd.DataFrame, column: str, path: Path) -> "pd.Series[f
     return values
 
 
-def _years(table: pd.DataFrame, path: Path) -> "pd.Series[int]":
+def _years(table: pd.DataFrame, path: Path) -> pd.Series[int]:
     years = _whole_numbers(table, "year", path)
     for column in "creation_date", "date":
         if column in table:

@@ -48,7 +48,7 @@ class Measure:
         """The columns of its value, and of the low and high ends of its interval."""
         return [self.column, f"{self.column}_low", f"{self.column}_high"]
 
-    def format(self, row: "pd.Series[float]") -> tuple[str, str]:
+    def format(self, row: pd.Series[float]) -> tuple[str, str]:
         """Write a row's value and its interval. An undefined value has no interval."""
         if np.isnan(row[self.column]):
             return "undefined", ""
@@ -170,7 +170,7 @@ def _heatmap_rows(indicators: Sequence[Indicator]) -> tuple[list[str], dict[str,
 
 
 def _cell_lines(
-    measure: Measure, row: "pd.Series[float]", is_wide: bool
+    measure: Measure, row: pd.Series[float], is_wide: bool
 ) -> list[tuple[float, str, float]]:
     """Return the lines to write in a heatmap's cell, each as its offset, text and font size."""
     value, interval = measure.format(row)

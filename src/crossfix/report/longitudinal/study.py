@@ -65,7 +65,7 @@ class Study:
         regions: GeoDataFrame | None,
         results: EvaluatedPhotos | None,
         ratings: Ratings | None,
-    ) -> "Study":
+    ) -> Study:
         """Place an archive's records in `regions`, or else in the United States."""
         if regions is None:
             outlines, codes = us_states(), _state_codes(records)
@@ -99,7 +99,7 @@ def select_records(
     return archive[is_approved & is_original], counts
 
 
-def label_categories(cells: "pd.Series[str]", label: str) -> "pd.Series[str]":
+def label_categories(cells: pd.Series[str], label: str) -> pd.Series[str]:
     """Turn cells into the categories of a label's vocabulary.
 
     Any other text becomes `UNLABELLED`, so that free text is never published.
@@ -109,7 +109,7 @@ def label_categories(cells: "pd.Series[str]", label: str) -> "pd.Series[str]":
     return _ordered(names, [*vocabulary, UNLABELLED])
 
 
-def year_categories(years: "pd.Series[int]") -> "pd.Series[str]":
+def year_categories(years: pd.Series[int]) -> pd.Series[str]:
     """Turn years into text categories, which include the years between that have no record."""
     known = sorted(years.dropna().unique())
     if known and known[-1] - known[0] < _MAX_YEAR_SPAN:
@@ -120,21 +120,21 @@ def year_categories(years: "pd.Series[int]") -> "pd.Series[str]":
     return _ordered(years.astype("string").fillna(UNDATED), categories)
 
 
-def category_sizes(column: "pd.Series[str]") -> "pd.Series[int]":
+def category_sizes(column: pd.Series[str]) -> pd.Series[int]:
     """Count the rows in each category, in the categories' order."""
     counts = column.value_counts(sort=False)
     return counts.set_axis(counts.index.astype(str))
 
 
-def _ordered(names: "pd.Series[Any]", categories: list[str]) -> "pd.Series[Any]":
+def _ordered(names: pd.Series[Any], categories: list[str]) -> pd.Series[Any]:
     return names.astype(pd.CategoricalDtype(categories, ordered=True))
 
 
-def _region_codes(records: pd.DataFrame, regions: GeoDataFrame) -> "pd.Series[str]":
+def _region_codes(records: pd.DataFrame, regions: GeoDataFrame) -> pd.Series[str]:
     return join(records["lat"], records["lon"], regions)["code"].set_axis(records.index)
 
 
-def _state_codes(records: pd.DataFrame) -> "pd.Series[str]":
+def _state_codes(records: pd.DataFrame) -> pd.Series[str]:
     """Use the archive's state where it fits the position, and otherwise look the position up.
 
     The code alone is not enough: a record from Perth says WA too.

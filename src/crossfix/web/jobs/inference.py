@@ -43,7 +43,7 @@ class Triaged:
 class InferenceService:
     """This service holds the models of one thread of the worker."""
 
-    def __init__(self, triage: "Triage | None" = None) -> None:
+    def __init__(self, triage: Triage | None = None) -> None:
         self._triage = triage
         self._retry_at = 0.0
         self._purges: set[tuple[int, int]] = set()
@@ -100,7 +100,7 @@ class InferenceService:
             crop=result.crop,
             candidates=[candidates.store_candidate(found, gallery) for found in result.candidates],
             notes=list(getattr(result, "notes", ())),
-            thorough=getattr(result, "thorough", False),
+            thorough=result.thorough,
         )
 
     def judge(self, photo: Photo, search: Search) -> None:
@@ -127,7 +127,7 @@ class InferenceService:
         options = settings.CROSSFIX
         return crossfix.open_judge(options.judge, model=options.judge_model or None)
 
-    def _current_reposts(self) -> "Reposts[int]":
+    def _current_reposts(self) -> Reposts[int]:
         """Return the index of fingerprints, which is read anew once a purge has erased some."""
         purges = set(Activation.objects.exclude(purged=None).values_list("pk", "revision"))
         if purges != self._purges:
@@ -136,7 +136,7 @@ class InferenceService:
         return self._reposts
 
     @cached_property
-    def _reposts(self) -> "Reposts[int]":
+    def _reposts(self) -> Reposts[int]:
         from crossfix.triage.reposts import Reposts
 
         reposts, known = Reposts[int](), Photo.objects.exclude(fingerprint=None).order_by("pk")

@@ -51,13 +51,13 @@ class Rows:
     def __getitem__(self, name: str) -> NDArray[Any]:
         return self.columns[name].compress(self.chosen)
 
-    def where(self, **values: object) -> "Rows":
+    def where(self, **values: object) -> Rows:
         rows = self
         for name, value in values.items():
             rows = rows.among(self.columns[name] == CODES[name].index(value))
         return rows
 
-    def among(self, mask: NDArray[np.bool_]) -> "Rows":
+    def among(self, mask: NDArray[np.bool_]) -> Rows:
         return Rows(self.columns, self.chosen & mask)
 
     def counts(self, name: str) -> dict[object, int]:

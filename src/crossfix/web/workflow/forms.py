@@ -105,7 +105,7 @@ class RedactionForm(forms.Form):
             regions = [list(map(float, region)) for region in self.cleaned_data["blurs"] or []]
             if len(regions) <= MAX_BLURS and all(_is_inside(*region) for region in regions):
                 return regions
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             pass
         raise forms.ValidationError(f"Draw up to {MAX_BLURS} regions, inside the picture.")
 
