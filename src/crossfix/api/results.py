@@ -96,8 +96,10 @@ def _feature(result: Result) -> dict[str, Any]:
     """Give the first candidate's row, without anything that locates it if it is no match."""
     row = result.rows()[0]
     if result.verdict == Verdict.NO_MATCH:
-        row |= dict.fromkeys(["lat", "lon", "heading"])
-        row |= dict.fromkeys(["usng", "reference", "credit", "licence"], "")
+        row |= dict.fromkeys(["lat", "lon", "heading", "radius_m"])
+        row |= dict.fromkeys(
+            ["usng", "reference", "credit", "licence", "basis", "place", "words"], ""
+        )
     return row
 
 

@@ -20,12 +20,19 @@ from crossfix.locate.results import Candidate, Match
 from crossfix.matching.patches import Matches
 
 _MATCHES_SHOWN = 40
+_STREET_RADIUS = 20  # metres
 _WORTH_REPORTING = 0.5  # the confidence of a match outside the hint
 
 
 def make_candidates(
-    index: GalleryIndex, evidence: Evidence, places: Sequence[Place], chances: Sequence[float]
+    index: GalleryIndex,
+    evidence: Evidence,
+    places: Sequence[Place],
+    chances: Sequence[float],
+    *,
+    uses_tiles: bool,
 ) -> list[Candidate]:
+    """Describe each place. `uses_tiles` says whether aerial tiles weigh on a street's score."""
     rows = [place.row for place in places]
     streets, tiles = index.references("street", rows), index.references("aerial", rows)
     yaws = {row: view.yaw for row, view in index.street_views(rows).items()}
@@ -38,6 +45,10 @@ def make_candidates(
             matches, heading = [], None
         elif evidence.is_mirrored:
             matches = [Match((1 - m.photo[0], m.photo[1]), m.reference) for m in matches]
+        basis = {
+            "street": reference,
+            "aerial": place.row in tiles and (uses_tiles or not reference),
+        }
         return Candidate(
             rank=rank,
             position=_position(place),
@@ -48,6 +59,8 @@ def make_candidates(
             yaw=yaw,
             aerial=tiles.get(place.row),
             matches=matches,
+            basis="+".join(kind for kind, is_used in basis.items() if is_used),
+            radius_m=_STREET_RADIUS if reference else confidence.RIGHT_WITHIN,
         )
 
     return list(map(candidate, range(1, len(places) + 1), places, chances, strict=True))

@@ -99,7 +99,8 @@ class Locator:
         """Group the rows into places and calibrate them. Sinkhorn's `offsets` only reorder."""
         places = self.calibrator.places(evidence, top, offsets)
         chances = self.calibrator.confidences(evidence, places)
-        return make_candidates(self.index, evidence, places, chances)
+        uses_tiles = bool(self.fusion.aerial_weight)
+        return make_candidates(self.index, evidence, places, chances, uses_tiles=uses_tiles)
 
     def _search(self, image: Image.Image, prior: Floats) -> Evidence:
         """Search for one picture, and again if it seems mirrored or if an overlay matched."""

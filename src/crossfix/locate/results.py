@@ -43,6 +43,10 @@ class Candidate:
     aerial: Reference | None = None
     matches: Sequence[Match] = field(default=(), repr=False)  # strongest first, at most 40
     opinion: Opinion | None = field(default=None, repr=False)  # a judge's, if one was asked
+    basis: str = "street"  # the evidence for it: "street", "aerial" and "words", joined by "+"
+    radius_m: float | None = None  # holds the truth about four times in five, if this is the place
+    place: str = ""  # a name that people know, if the gallery has a map
+    quotes: Sequence[str] = ()  # the post's words that point to it
 
 
 @dataclass(frozen=True)
@@ -91,6 +95,10 @@ class Result:
             "post": self.post,
             "frame_s": None if self.seconds is None else round(self.seconds, 2),
             "note": " ".join(self.notes),
+            "basis": candidate.basis,
+            "radius_m": candidate.radius_m,
+            "place": candidate.place,
+            "words": "; ".join(candidate.quotes),
             **(candidate.opinion.columns() if candidate.opinion else {}),
         }
         return row | {f"post_{n}" if n in row else n: cell for n, cell in self.columns.items()}
