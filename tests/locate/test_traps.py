@@ -60,6 +60,12 @@ def test_a_photo_with_an_overlay_still_finds_its_own_place(trapped, photos):
     assert (found.reference.source, found.verdict) == ("3.jpg", Verdict.LIKELY)
 
 
+@pytest.mark.parametrize("box", [(90, 0, 360, 336), (100, 60, 400, 280), (0, 0, 448, 250)])
+def test_a_crop_of_a_gallery_image_is_no_overlay(trapped, photos, box):
+    result = trapped.locate(photos[3].crop(box))
+    assert (result.best.reference.source, result.verdict, result.notes) == ("3.jpg", "likely", [])
+
+
 def test_a_gallerys_own_image_is_no_overlay(trapped, photos):
     result = trapped.locate(badge(photos[0]))
     assert (result.best.reference.source, result.verdict, result.notes) == ("0.jpg", "likely", [])

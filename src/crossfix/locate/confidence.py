@@ -16,6 +16,7 @@ from crossfix.matching.verification import inlier_ratio
 RIGHT_WITHIN = 50  # metres
 LIKELY = 0.9
 REVIEW = 0.2
+MIRROR_PENALTY = 3  # logits by which a mirror image must match better, since few photos are one
 
 _BELOW_LIKELY = 0.85  # the most that a hint can lift a confidence to
 _MOST_LOG_ODDS = 30
@@ -115,6 +116,8 @@ class Calibrator:
         here = others[rows[away <= RIGHT_WITHIN]]
         others[rows[away <= RIGHT_WITHIN]] = -np.inf
         lead = (_log_sum(here) - _log_sum(others)) / TEMPERATURE
+        if evidence.is_mirrored:
+            lead -= MIRROR_PENALTY / TEMPERATURE
         others[rows] = -np.inf
         second_view = np.sort(here[here > here.max() + FLOOR_LOGIT / 2])[-2:][0]
         log_odds, is_panorama = (

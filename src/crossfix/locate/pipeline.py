@@ -8,7 +8,7 @@ from PIL import Image, ImageOps
 
 from crossfix.arrays import Floats
 from crossfix.choices import Runtime
-from crossfix.encoders.describer import PATCHES, Description
+from crossfix.encoders.describer import Description
 from crossfix.encoders.encoder import is_blank
 from crossfix.encoders.model import Model
 from crossfix.errors import GalleryError
@@ -30,7 +30,6 @@ from crossfix.matching.verification import is_better_mirrored
 from crossfix.work import cores, in_threads
 
 _SURE = 0.97  # a confidence that a finer pass over the photo would hardly change
-_MIRROR_PENALTY = 3  # logits by which a mirrored photo must match better, since few photos are
 _MOST_SECOND_LOOKS = 4  # pictures of one post
 
 
@@ -103,23 +102,22 @@ class Locator:
         return make_candidates(self.index, evidence, places, chances, uses_tiles=uses_tiles)
 
     def _search(self, image: Image.Image, prior: Floats) -> Evidence:
-        """Search for one picture, and again if it seems mirrored or if an overlay matched."""
+        """Search for one picture, and again if an overlay matched or if it seems mirrored."""
         evidence = self._search_until_sure(image, prior)
-        if is_better_mirrored(evidence.matches.values()):
-            mirrored = self._search_until_sure(flipped := ImageOps.mirror(image), prior)
-            if mirrored.logits.max() > evidence.logits.max() + _MIRROR_PENALTY:
-                image, evidence = flipped, replace(mirrored, is_mirrored=True)
         if boxes := self._overlays(image, evidence):
-            without = self._search_until_sure(image := covered(image, boxes), prior)
-            evidence = replace(without, is_mirrored=evidence.is_mirrored, overlays=boxes)
-        return replace(evidence, is_blank=is_blank(image))
+            evidence = self._search_until_sure(image := covered(image, boxes), prior)
+        if is_better_mirrored(evidence.matches.values()):
+            mirrored = self._search_until_sure(ImageOps.mirror(image), prior)
+            if mirrored.logits.max() > evidence.logits.max() + confidence.MIRROR_PENALTY:
+                evidence = replace(mirrored, is_mirrored=True)
+        return replace(evidence, overlays=boxes, is_blank=is_blank(image))
 
     def _overlays(self, image: Image.Image, evidence: Evidence) -> list[Box]:
         """Find graphics that the picture shares with the view that it matches best."""
         if not evidence.matches:
             return []
         row = max(evidence.matches, key=lambda row: evidence.logits[row])
-        if boxes := overlays.in_any_position(evidence.matches[row], PATCHES):
+        if boxes := overlays.in_any_position(evidence.matches[row]):
             return boxes
         if self.index.street_views([row])[row].yaw is not None:
             return []  # a view of a panorama is never framed exactly as a photo is
@@ -159,9 +157,8 @@ class Locator:
         evidence, image = finding.evidence, finding.photo.image
         if "street" not in evidence.scores or evidence.is_blank:
             return finding
-        image = covered(
-            ImageOps.mirror(image) if evidence.is_mirrored else image, evidence.overlays
-        )
+        image = covered(image, evidence.overlays)
+        image = ImageOps.mirror(image) if evidence.is_mirrored else image
         street = self.second_look.street_scores(image, evidence)
         scores = {**evidence.scores, "street": street.values}
         logits = self._fuse(scores, evidence.prior)

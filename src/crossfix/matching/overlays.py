@@ -23,6 +23,8 @@ _IDENTICAL, _ALIKE = 0.72, 0.5  # cosines of patches
 _FEWEST_IDENTICAL = 7  # patches; two photographs of one place hardly ever have as many
 _SAME_MOVE = 0.05  # of the picture's side
 _MOST_OF_PICTURE = 0.25  # if more than this share is the same, the picture itself is
+_MOST_OF_MATCHES = 0.55  # likewise for the share of the matches
+_REST_ALIKE = 0.35  # of the other matches; about 0.2 are alike between unrelated pictures
 _MARGIN = 0.07  # of the picture's side, which is covered around each part of an overlay
 
 
@@ -37,15 +39,18 @@ def in_same_position(photo: Image.Image, view: Image.Image) -> list[Box]:
     return _boxes((np.column_stack([columns, rows]) + 0.5) / _BLOCKS)
 
 
-def in_any_position(matches: Matches, patches: int) -> list[Box]:
-    """Look for matches that are nearly exact, in a photo of so many patches."""
-    is_identical = matches.similarities > _IDENTICAL
+def in_any_position(matches: Matches) -> list[Box]:
+    """Look for a group of matches that are nearly exact, among others that are poor."""
+    is_identical, is_alike = matches.similarities > _IDENTICAL, matches.similarities > _ALIKE
     if is_identical.sum() < _FEWEST_IDENTICAL:
         return []
     moves = matches.in_view - matches.in_photo
     moved_alike = np.abs(moves - np.median(moves[is_identical], axis=0)).max(axis=1) < _SAME_MOVE
-    is_part = is_identical | (moved_alike & (matches.similarities > _ALIKE))
-    return _boxes(matches.in_photo[is_part]) if is_part.sum() <= _MOST_OF_PICTURE * patches else []
+    is_part = is_identical | (moved_alike & is_alike)
+    rest = is_alike[~is_part]
+    if is_part.mean() > _MOST_OF_MATCHES or rest.mean() > _REST_ALIKE:
+        return []  # the whole picture matches, as a crop of the gallery's image does
+    return _boxes(matches.in_photo[is_part])
 
 
 def covered(image: Image.Image, boxes: Sequence[Box]) -> Image.Image:
