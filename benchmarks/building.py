@@ -9,7 +9,7 @@ bytes added, so that each counts as new.
 import sys
 from pathlib import Path
 
-import london
+import datasets
 import numpy as np
 from commands import CROSSFIX, measured
 
@@ -20,7 +20,7 @@ ROUNDS = 5  # in turn, of which the median counts
 
 folder, count = Path(sys.argv[1]), int(sys.argv[2]) if len(sys.argv) > 2 else 400
 folder.mkdir(parents=True)
-images = london.read(london.GALLERY)
+images = datasets.read("london", "gallery")
 
 
 def on_disk(count):

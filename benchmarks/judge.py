@@ -5,7 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import london
+import datasets
 import numpy as np
 import pandas as pd
 
@@ -18,13 +18,13 @@ from crossfix.images.read import read_image
 from crossfix.images.storm import storm
 
 MODEL = "HuggingFaceTB/SmolVLM-256M-Instruct"
-PANORAMAS = london.DATA / "panoramas"
+PANORAMAS = datasets.DATA / "panoramas"
 
 
 def london_triplets(_):
     """200 photos, each with the nearest street image that faces its way. There is no aerial."""
-    gallery = london.read(london.GALLERY)
-    photos = london.read(london.PHOTOS).sample(frac=1, random_state=0)
+    gallery = datasets.read("london", "gallery")
+    photos = datasets.read("london", "photos").sample(frac=1, random_state=0)
     away = metres(to_xyz(photos.lat, photos.lon)[:, None], to_xyz(gallery.lat, gallery.lon))
     turn = (photos.heading.to_numpy()[:, None] - gallery.heading.to_numpy() + 180) % 360 - 180
     away[abs(turn) > 45] = np.inf

@@ -13,7 +13,7 @@ from collections import Counter
 from pathlib import Path
 
 import cv2
-import london
+import datasets
 import numpy as np
 from PIL import Image, ImageDraw, ImageOps
 
@@ -23,7 +23,7 @@ from crossfix.images.panorama import is_panorama, perspective
 from crossfix.images.read import read_image
 from crossfix.images.video import read_shots
 
-HURRICANE = london.DATA / "hurricane"
+HURRICANE = datasets.DATA / "hurricane"
 LAYOUTS = {"side by side": (2, 1), "stacked": (1, 2), "2 × 2": (2, 2), "3 × 1": (3, 1)}
 
 
@@ -33,11 +33,11 @@ def half_of(paths, half):
 
 
 def real_photos(half):
-    frames = london.read(london.PHOTOS)
+    frames = datasets.read("london", "photos")
     return {
         "London": list(frames.path[frames.tuning == (half == "tune")]),
         "hurricane": half_of((HURRICANE / "photos").glob("*.jpg"), half),
-        "social": london.SOCIAL[half != "tune" :: 2],
+        "social": datasets.SOCIAL[half != "tune" :: 2],
     }
 
 

@@ -7,7 +7,7 @@ most have no position.
 import tempfile
 from pathlib import Path
 
-import london
+import datasets
 import numpy as np
 import pandas as pd
 
@@ -17,7 +17,7 @@ from crossfix.images.panorama import perspective
 from crossfix.images.read import read_image
 from crossfix.images.storm import storm
 
-source = london.DATA / "panoramas"
+source = datasets.DATA / "panoramas"
 pairs, rng = pd.read_csv(source / "pairs.csv"), np.random.default_rng(0)
 with tempfile.TemporaryDirectory() as name:
     folder = Path(name)

@@ -11,26 +11,23 @@ import sys
 import time
 from pathlib import Path
 
-import london
+import datasets
 import numpy as np
 from commands import CROSSFIX, measured
-from crossfix.locate.photo import Photo
 
-from crossfix import Gallery
+from crossfix import Gallery, Position
 from crossfix.arrays import normalize, top_k
 from crossfix.gallery import vectors
 from crossfix.gallery.index import link
 from crossfix.gallery.store import View
-from crossfix.geo import from_xyz, metres, to_xyz
-from crossfix.locate.candidates import rated_places
-from crossfix.locate.confidence import LIKELY
-from crossfix.work import parallel_map
+from crossfix.geo import from_xyz, to_xyz
+from crossfix.locate.query import Photo
 
 COPIES = 594
 
 real, folder = Gallery.open(sys.argv[1]), Path(sys.argv[2])
-search = real.locator._in_street
-REAL = np.stack([search.vectors[row][0] for row in range(len(search.index))])
+search, index = real.locator.sources["street"], real.locator.index.street
+REAL = np.stack([search._vectors[row][0] for row in range(len(index))])
 
 
 def copies(fill):
@@ -46,7 +43,7 @@ def copies(fill):
 def filled(fill):
     """The copies lie 25 km apart, and share one set of scrambled patch features."""
     store = Gallery.open(shutil.copytree(real.store.folder, folder / fill)).store
-    index, basis = search.index, search.codebook.basis
+    basis = search._compressor.basis
     scrambled = [
         View(None, view.features[:518] + view.features[:517:-1])  # after a head of 256 cells
         for view in store.views_by_id(index.views)
@@ -63,7 +60,7 @@ def filled(fill):
     names = "codebook", "vlad", "trust"
     bundles = dict(zip(names, store.bundles(*names), strict=True))
     bundles |= {"street": street, "links": link(street["xyz"], [])}
-    store.publish(store.references(), bundles, [basis], building=False)
+    store.publish(store.references(), bundles, [basis])
     return Gallery.open(store.folder)
 
 
@@ -73,51 +70,34 @@ def timed(find, queries):
     return found, (time.perf_counter() - started) / len(queries) * 1000
 
 
-def outcomes(locator, numbers):
-    def outcome(at):
-        scores = locator.scores(described[at], locator.everywhere)
-        [(place, chance)] = rated_places(locator, locator.evidence(scores, locator.everywhere), 1)
-        away = metres(place.xyz, truths[at])
-        return away <= 25, chance >= LIKELY, chance >= LIKELY and away > 50
-
-    return list(parallel_map(outcome, numbers, ""))
+def query(path):
+    description = next(real.locator.describer.passes(Photo.read(path).image, ["street"]))
+    return search._vlad.vectors([search._compressor.project(description["street"][0]).features])[0]
 
 
-def exact_outcomes(locator, matrix):
-    """The same, with every cosine from NumPy. One product serves many photos, to save time."""
-    found, searcher = [], locator._in_street.vectors
-    for some in np.array_split(np.arange(len(queries)), 10):
-        cosines = dict(zip(map(bytes, queries[some]), queries[some] @ matrix.T, strict=True))
-        searcher.cosines = lambda query, _, known=cosines: known[bytes(query)][:, None]
-        found += outcomes(locator, some)
-    return found
-
-
-def query(photo):
-    return search.vlad.vectors([search.codebook.project(photo.street).features])[0]
-
-
-photos = london.read(london.PHOTOS)
-truths = to_xyz(photos.lat, photos.lon)
-described = list(
-    parallel_map(lambda path: real.locator.describe(Photo.read(path).image), photos.path, "")
-)
-queries = np.stack(list(parallel_map(query, described, "")))
+photos = datasets.read("london", "photos")[::6]
+queries = np.stack([query(path) for path in photos.path])
 for fill in "noise", "signs":
     large, matrix = filled(fill), np.concatenate(list(copies(fill)))
-    nearest = large.locator._in_street.vectors.nearest
-    exact, slow = timed(lambda one, matrix=matrix: top_k(matrix @ one, 50), queries[::10])
-    found, fast = timed(lambda one, nearest=nearest: nearest(one)[:50], queries[::10])
+    nearest = large.locator.sources["street"]._vectors.nearest
+    exact, slow = timed(lambda one, matrix=matrix: top_k(matrix @ one, 50), queries)
+    found, fast = timed(lambda one, nearest=nearest: nearest(one)[:50], queries)
     kept = np.mean([np.isin(*pair) for pair in zip(exact, found, strict=True)])
     print(f"{fill}: {fast:.1f} ms against {slow:.0f} ms, {slow / fast:.0f}×, keeps {kept:.1%}")
 
 locate = [*CROSSFIX, "locate", large.store.folder, "-o", folder / "found.csv"]
 for name, more in {
     "one photo": photos.path[:1],
-    "one photo, --near": [photos.path[0], "--near", "51.51,-0.12", "--within", "10km"],
-    "200 photos": photos.path[:1200:6],
+    "one photo, --near": [photos.path.iloc[0], "--near", "51.51,-0.12", "--within", "10km"],
+    "200 photos": photos.path[:200],
 }.items():
     print("{}: {:.1f} s, {:,.0f} MB".format(name, *measured(*locate, *more)), flush=True)
-approximate = outcomes(large.locator, range(len(photos)))
-for name, rows in ("approximate", approximate), ("exact", exact_outcomes(large.locator, matrix)):
-    print("{}: R@1 {:.1%}, likely {:.1%}, likely but wrong {:.1%}".format(name, *np.mean(rows, 0)))
+for name, gallery in ("London alone", real), ("among a million", large):
+    results = gallery.locate_all(photos.path, top=1)
+    truths = (Position(lat=photo.lat, lon=photo.lon) for photo in photos.itertuples())
+    errors = np.array(
+        [r.best.position.distance_to(t) for r, t in zip(results, truths, strict=True)]
+    )
+    likely = np.array([result.verdict == "likely" for result in results])
+    shares = np.mean([errors <= 25, likely, likely & (errors > 50)], axis=1)
+    print("{}: R@1 {:.1%}, likely {:.1%}, likely but wrong {:.1%}".format(name, *shares))

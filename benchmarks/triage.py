@@ -17,7 +17,7 @@ from collections import Counter
 from dataclasses import replace
 from itertools import product
 
-import london
+import datasets
 import numpy as np
 import pandas as pd
 import posts
@@ -41,7 +41,7 @@ from crossfix.triage.fingerprint import (
 from crossfix.triage.reposts import Reposts
 from crossfix.work import parallel_map
 
-SOCIAL = london.DATA / "social"
+SOCIAL = datasets.DATA / "social"
 WORDS = "breaking flood city pray share this now unbelievable streets water help today".split()  # noqa: SIM905
 DAMAGE = {
     "No Damage": ["a photo of an ordinary street", "a photo of a building"],
@@ -241,7 +241,7 @@ def reposts(half="report"):
     ]
     print(f"one template of text: {len(joined(notices)[0])} of {len(notices)} joined")
 
-    frames = london.read(london.GALLERY)
+    frames = datasets.read("london", "gallery")
     frames = list(frames.path[frames.tuning == (half == "tune")])
     pairs, _ = joined(fingerprints(frames))
     print(f"London's frames: {len(pairs)} of {len(frames)} joined")

@@ -117,12 +117,12 @@ class Locator:
         if not evidence.matches:
             return []
         row = max(evidence.matches, key=lambda row: evidence.logits[row])
-        if boxes := overlays.in_any_position(evidence.matches[row]):
-            return boxes
         if self.index.street_views([row])[row].yaw is not None:
-            return []  # a view of a panorama is never framed exactly as a photo is
+            return []  # cutting a view from a panorama would have bent any graphic
         copy = open_copy(self.index.store, self.index.references("street", [row])[row].key)
-        return overlays.in_same_position(image, copy)
+        return overlays.in_same_position(image, copy) or overlays.in_any_position(
+            evidence.matches[row]
+        )
 
     def _search_until_sure(self, image: Image.Image, prior: Floats) -> Evidence:
         """Describe the picture ever more finely, until the outcome is clear."""

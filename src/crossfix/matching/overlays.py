@@ -21,6 +21,7 @@ _LEAST_GRADIENT = 2  # grey levels, below which a block is too smooth to compare
 _FEWEST_BLOCKS = 6
 _IDENTICAL, _ALIKE = 0.72, 0.5  # cosines of patches
 _FEWEST_IDENTICAL = 7  # patches; two photographs of one place hardly ever have as many
+_MIDDLE = 0.25  # how far from the centre the part of a picture reaches that logos keep clear of
 _SAME_MOVE = 0.05  # of the picture's side
 _MOST_OF_PICTURE = 0.25  # if more than this share is the same, the picture itself is
 _MOST_OF_MATCHES = 0.55  # likewise for the share of the matches
@@ -40,9 +41,11 @@ def in_same_position(photo: Image.Image, view: Image.Image) -> list[Box]:
 
 
 def in_any_position(matches: Matches) -> list[Box]:
-    """Look for a group of matches that are nearly exact, among others that are poor."""
+    """Look for a group of matches that are nearly exact, near the edges, among poor ones."""
     is_identical, is_alike = matches.similarities > _IDENTICAL, matches.similarities > _ALIKE
     if is_identical.sum() < _FEWEST_IDENTICAL:
+        return []
+    if np.mean(np.abs(matches.in_photo[is_identical] - 0.5).max(axis=1) < _MIDDLE) > 0.25:
         return []
     moves = matches.in_view - matches.in_photo
     moved_alike = np.abs(moves - np.median(moves[is_identical], axis=0)).max(axis=1) < _SAME_MOVE
