@@ -4,7 +4,7 @@ python benchmarks/anyloc.py london|hurricane
 
 It aggregates the value features of a late block of DINOv2 with VLAD, whose 32 centres are fitted on
 the gallery, and ranks by the cosine. The paper uses the giant backbone and its 32nd of 40 blocks.
-This takes the large one, at the same share of its depth, and gives it crossfix's views of panoramas.
+This takes the large one, at the same share of its depth, and crossfix's views of panoramas.
 """
 
 import sys

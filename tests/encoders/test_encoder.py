@@ -85,6 +85,14 @@ def test_drift_comes_from_positions_alone(tiny_backbone, photo, tmp_path, corner
         assert (np.abs(drift).max() > 1e-4) == drifts
 
 
+def test_features_that_are_no_numbers_are_refused(tiny_backbone, photo, tmp_path):
+    model = AutoModel.from_pretrained(tiny_backbone())
+    model.embeddings.cls_token.data[:] = float("inf")
+    model.save_pretrained(tmp_path)
+    with pytest.raises(ModelError, match="no numbers"):
+        Encoder(Checkpoint.find(tmp_path), Runtime.FLOAT32).patches(photo, 150)
+
+
 def test_plain_sky_is_left_out(tiny_backbone):
     pixels = np.random.default_rng(0).integers(0, 255, (238, 322, 3), dtype=np.uint8)
     pixels[:119] = 200

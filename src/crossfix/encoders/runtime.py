@@ -30,11 +30,22 @@ def load(checkpoint: Checkpoint, output: OutputType, runtime: Runtime) -> Networ
     """Load a network as a function of its named inputs, which many threads may call at once."""
     if runtime == Runtime.AUTO:
         runtime = Runtime.CUDA if has_gpu() else Runtime.INT8
-    if runtime == Runtime.INT8:
-        return _in_onnx(checkpoint, output)
     if runtime == Runtime.CUDA and not has_gpu():
         raise ModelError("PyTorch finds no CUDA GPU: use the runtime auto.")
-    return _in_torch(checkpoint, output, on_gpu=runtime == Runtime.CUDA)
+    if runtime == Runtime.INT8:
+        network = _in_onnx(checkpoint, output)
+    else:
+        network = _in_torch(checkpoint, output, on_gpu=runtime == Runtime.CUDA)
+
+    def run_checked(**inputs: NDArray[Any]) -> Floats:
+        if not np.isfinite(features := network(**inputs)).all():
+            raise ModelError(
+                f"{checkpoint.name} gives features that are no numbers with the runtime {runtime}: "
+                "check its weights, or use the runtime float32."
+            )
+        return features
+
+    return run_checked
 
 
 def has_gpu() -> bool:
@@ -43,6 +54,13 @@ def has_gpu() -> bool:
     import torch
 
     return torch.cuda.is_available()
+
+
+def has_bfloat16() -> bool:
+    """Tell whether the GPU has bfloat16. Float16 is never used, since DINOv3 overflows in it."""
+    import torch
+
+    return torch.cuda.is_bf16_supported(including_emulation=False)
 
 
 def _in_onnx(checkpoint: Checkpoint, output: OutputType) -> Network:
@@ -73,9 +91,11 @@ def _in_torch(checkpoint: Checkpoint, output: OutputType, *, on_gpu: bool) -> Ne
     device = "cuda" if on_gpu else "cpu"
     module = getattr(backbone, output)(checkpoint).eval().to(device)
 
+    in_bfloat16 = on_gpu and has_bfloat16()
+
     def run(**inputs: NDArray[Any]) -> Floats:
         tensors = {name: torch.tensor(array, device=device) for name, array in inputs.items()}
-        with torch.inference_mode(), torch.autocast("cuda", enabled=on_gpu):
+        with torch.inference_mode(), torch.autocast(device, torch.bfloat16, in_bfloat16):
             return np.asarray(module(**tensors).float().cpu().numpy())
 
     return run

@@ -12,7 +12,7 @@ from crossfix.choices import Mode, RecipeName, Runtime
 from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.describer import PatchDescriber, PooledDescriber
 from crossfix.encoders.model import Model
-from crossfix.encoders.runtime import has_gpu
+from crossfix.encoders.runtime import has_bfloat16, has_gpu
 from crossfix.errors import TableError
 from crossfix.gallery.store import ImageryType
 from crossfix.sources.labelled import Labelled
@@ -109,7 +109,7 @@ def accelerator_for(runtime: Runtime) -> Accelerator:
     on_gpu = runtime in (Runtime.AUTO, Runtime.CUDA) and has_gpu()
     return Accelerator(
         cpu=not on_gpu,
-        mixed_precision="fp16" if on_gpu else "no",
+        mixed_precision="bf16" if on_gpu and has_bfloat16() else "no",
         kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
     )
 

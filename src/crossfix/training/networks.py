@@ -127,7 +127,7 @@ class FineTuning(Network):
     def __init__(self, checkpoint: Checkpoint, kind: ImageryType) -> None:
         super().__init__(checkpoint)
         self.kind, self.backbone = kind, Pooled(checkpoint)
-        self.backbone.vit.gradient_checkpointing_enable({"use_reentrant": False})
+        self.backbone.vit.activation_checkpointing_enable({"use_reentrant": False})
 
     def encode(self, photos: list[Tensor], references: list[Tensor]) -> tuple[Tensor, Tensor]:
         if self.training:
