@@ -17,6 +17,7 @@ from PIL import Image
 from crossfix.gallery.store import Reference
 from crossfix.geo import Position, offset, parse_position
 from crossfix.locate.results import Candidate, Match, Result, Verdict
+from crossfix.osm import mercator
 from crossfix.report.candidate_map import HEIGHT, MARKER_RADIUS, WIDTH, candidate_map
 from crossfix.report.result_page import write_result_page
 
@@ -114,13 +115,13 @@ def test_camera_gps_is_mapped_only_when_near(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("origin", [HOME, DATE_LINE])
-@pytest.mark.parametrize("span", [100, 10_000])
+@pytest.mark.parametrize("span", [200, 10_000])
 def test_map_is_north_up_and_true_to_its_scale_bar(origin: Position, span: float) -> None:
     result = result_at(origin, moved(span, 0, origin), moved(0, span, origin))
     corners = np.array([(c.position.lat, c.position.lon) for c in result.candidates])
     drawn = candidate_map(result, corners)
     first, east, north = spots = np.array([marker.spot for marker in drawn.markers])
-    units = span * drawn.scale_length / drawn.scale_metres
+    units = span * drawn.frame.scale_length / drawn.frame.scale_metres
     assert units > WIDTH / 2
     assert east - first == pytest.approx([units, 0], abs=1)
     assert north - first == pytest.approx([0, -units], abs=1)
@@ -179,3 +180,20 @@ def test_the_page_works_offline_on_a_phone(tmp_path: Path) -> None:
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert [url for url in requests if not url.startswith("data:")] == [address]
         assert complaints == []
+
+
+def test_notes_the_frame_and_a_second_look_are_shown(tmp_path: Path) -> None:
+    result = replace(result_at(HOME), notes=["It is <mirrored>."], seconds=75.5, thorough=True)
+    page, plain = page_of(tmp_path, result), page_of(tmp_path, result_at(HOME))
+    for text in "It is &lt;mirrored&gt;.", "Frame at 1:15.5", "Second look":
+        assert text in page and text not in plain
+
+
+def test_the_drawn_map_has_the_frame_of_the_markers() -> None:
+    layout = candidate_map(result_at(HOME, moved(90_000, 200_000)), NO_COVERAGE)
+    west, south, east, north = layout.frame.box
+    for marker in layout.markers:
+        x, y = mercator.point_of(marker.candidate.position)
+        expected = WIDTH * (x - west) / (east - west), HEIGHT * (north - y) / (north - south)
+        assert marker.spot == pytest.approx(expected, abs=0.1)
+    assert len(layout.markers) == 2

@@ -13,7 +13,7 @@ from PIL import Image
 
 from crossfix.api.imagery import LISTING, Imagery, plan_for
 from crossfix.api.locating import locate_batch, locate_one, search_options
-from crossfix.api.posts import list_posts
+from crossfix.api.posts import Entry, Post, list_posts
 from crossfix.api.results import Results
 from crossfix.choices import RecipeName, Runtime
 from crossfix.encoders.model import Model
@@ -204,7 +204,7 @@ class Gallery:
 
     @cached_property
     def locator(self) -> Locator:
-        return Locator(self.store, self.model, self.runtime)
+        return Locator(self.store, self._model, self.runtime, self.gazetteer)
 
     @cached_property
     def _catalogue(self) -> NDArray[np.void]:
@@ -243,43 +243,52 @@ class Gallery:
 
     def locate(
         self,
-        photo: PhotoLike,
+        photo: PhotoLike | None = None,
         *,
+        caption: str | None = None,
         near: Position | str | None = None,
         within: float | str | None = None,
         area: Area | str | Path | None = None,
         top: int = 10,
         thorough: bool = False,
     ) -> Result:
-        """Find the most probable places for one photo or video.
+        """Find the most probable places for one photo or video, a caption, or both.
 
         Of a video or a collage that shows several places, this gives the surest one. `locate_all`
         gives them all.
 
         Args:
             photo: A path, the bytes of a file, or a Pillow image.
-            near: Offer only places around this position.
+            caption: The words of the post, which are looked up on the gallery's map.
+            near: Offer only places around this position, or this name on the map.
             within: How far from `near`, as metres or as text such as "500m". The default is 2 km.
             area: Offer only places in this area, instead of `near`.
             top: How many candidates to give, at most 100.
             thorough: Give a photo that is not `likely` a second look with a larger model.
 
         Returns:
-            The candidates, best first, each with a confidence and a verdict.
+            The candidates, best first, each with a confidence and a verdict. There are none if only
+            words could be searched for, and they name no place.
 
         Raises:
             ImageError: The photo cannot be read.
             PositionError: A position, distance or area cannot be understood.
-            GalleryError: The gallery is damaged, or has no imagery where it was asked to look.
+            GalleryError: The gallery is damaged, has no imagery where it was asked to look, or has
+                no map for a caption without a photo.
+            MapError: `near` or `area` names no place on the map, or several.
             ModelError: The model of the second look cannot be downloaded.
         """
-        options = search_options(self.locator, near, within, area, top, thorough=thorough)
-        return locate_one(self.locator, photo, options)
+        post = Post([Entry(photo)]).captioned(caption)
+        options = search_options(
+            self.locator, near, within, area, top, thorough=thorough, posts=[post]
+        )
+        return locate_one(self.locator, post, options)
 
     def locate_all(
         self,
-        photos: Iterable[PhotoLike] | str | Path,
+        photos: Iterable[PhotoLike] | str | Path = (),
         *,
+        caption: str | None = None,
         near: Position | str | None = None,
         within: float | str | None = None,
         area: Area | str | Path | None = None,
@@ -292,6 +301,7 @@ class Gallery:
 
         Args:
             photos: Photos and videos as `locate` takes them, folders, and tables of posts.
+            caption: Words that go with every photo. A table can give each row its own.
             near: As for `locate`, like `within`, `area` and `thorough`.
             top: How many candidates to give for each photo. Without it there are 10, of which
                 GIS formats get only the first.
@@ -305,7 +315,7 @@ class Gallery:
         Raises:
             ImageError: No photo can be read.
         """
-        posts = list_posts(photos, together=together)
+        posts = list_posts(photos, together=together, caption=caption)
         options = search_options(
             self.locator, near, within, area, top, thorough=thorough, posts=posts
         )
@@ -320,10 +330,11 @@ class Gallery:
     def evaluate(
         self, photos: str | Path, *, radius: float | str = 25, thorough: bool = False
     ) -> Evaluation:
-        """Measure the accuracy on photos whose positions are known.
+        """Measure the accuracy on photos or posts whose positions are known.
 
         Args:
-            photos: A table with the columns image, lat and lon.
+            photos: A table with the columns image, lat and lon, or a table of posts with lat and
+                lon. Posts are scored by their words, by their pixels, and by both.
             radius: How near to the truth a candidate must be, as metres or as text.
             thorough: Give each photo that is not `likely` a second look with a larger model.
 
@@ -333,6 +344,8 @@ class Gallery:
         Raises:
             TableError: The table, or every photo in it, cannot be read.
         """
-        from crossfix.evaluation.evaluate import on_photos
+        from crossfix.api.evaluating import evaluate_table
 
-        return on_photos(self.locator, Path(photos), parse_distance(str(radius)), thorough=thorough)
+        return evaluate_table(
+            self.locator, Path(photos), parse_distance(str(radius)), thorough=thorough
+        )

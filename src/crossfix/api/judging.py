@@ -99,6 +99,7 @@ def with_opinions(results: Sequence[Result], store: Store, judge: Judge) -> list
         for at, result in enumerate(results)
         if result.verdict == Verdict.REVIEW
         for one in result.candidates[:CANDIDATES_JUDGED]
+        if result.preview and (one.reference or one.aerial)  # words give nothing to look at
     }
     opinions = dict(zip(doubtful, run_judge(judge, list(doubtful.values())), strict=True))
     return [

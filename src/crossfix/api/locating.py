@@ -1,23 +1,24 @@
 """Turn what a user gives to `locate` into queries, and run them through the pipeline."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from crossfix.api.posts import Post
+from crossfix.api.hints import Hint, hint_in, hint_near
+from crossfix.api.posts import Entry, Post
 from crossfix.api.results import Results
-from crossfix.arrays import Floats, Mask
-from crossfix.errors import CrossfixError, GalleryError, ImageError, PositionError
-from crossfix.geo import Position, from_xyz, metres, parse_distance, parse_position, to_xyz
+from crossfix.errors import CrossfixError, GalleryError, ImageError, MapError, PositionError
+from crossfix.geo import Position, parse_distance
 from crossfix.locate.pipeline import Answer, Locator
 from crossfix.locate.query import Media, PhotoLike, Query
 from crossfix.locate.results import Result
 from crossfix.locate.sinkhorn import batch_offsets, check_batch_size
-from crossfix.work import log, one_core_each, parallel_map
+from crossfix.work import log, one_core_each, parallel_map, progress
 
 if TYPE_CHECKING:
     from crossfix.geo.area import Area
@@ -30,11 +31,18 @@ DEFAULT_WITHIN = "2km"
 
 @dataclass(frozen=True)
 class SearchOptions:
-    hint: Mask | None  # the gallery's rows in the area that the user named
-    within: float | str  # also applies to the `near` of a table's rows
+    hint: Hint
+    near: Callable[..., Hint]  # `hint_near` for the `near` of a table's rows
     top: int
     is_top_given: bool
     thorough: bool
+
+
+class Located(NamedTuple):
+    """The answers for the rows of one post, and the reason for each file that was left out."""
+
+    answers: list[tuple[Entry, Answer]]
+    problems: list[str]
 
 
 def search_options(
@@ -52,36 +60,41 @@ def search_options(
         raise CrossfixError(f"Cannot list {top} candidates: ask for 1 to {MOST_CANDIDATES}.")
     if area is not None and near is not None:
         raise PositionError("Both 'near' and 'area' say where to search: give only one.")
-    hint, radius = None, DEFAULT_WITHIN if within is None else within
+    hint, radius = Hint(), DEFAULT_WITHIN if within is None else within
+    has_words = any(post.captions for post in posts)
+    around = lru_cache(64)(partial(hint_near, locator, within=radius))
     if area is not None:
-        hint = _rows_in(locator.index.xyz, area, within)
+        hint = hint_in(locator, area, within, has_words=has_words)
     elif near is not None:
-        hint = _rows_near(locator.index.xyz, near, radius)
+        hint = around(near, has_words=has_words)
     elif within is not None and not any(post.near for post in posts):
         raise PositionError("'within' has no centre: give a position as 'near' too.")
     parse_distance(str(radius))  # so that a wrong one is refused before any photo is read
-    return SearchOptions(hint, radius, top or DEFAULT_TOP, top is not None, thorough)
+    return SearchOptions(hint, around, top or DEFAULT_TOP, top is not None, thorough)
 
 
-def locate_one(locator: Locator, photo: PhotoLike, options: SearchOptions) -> Result:
-    query = Query([Media.read(photo)], options.hint, thorough=options.thorough)
-    with one_core_each():
-        return locator.locate(query, options.top)[0].result
+def locate_one(locator: Locator, post: Post, options: SearchOptions) -> Result:
+    """Locate a post of one row. Unlike a batch, this fails if its photo cannot be read."""
+    photo = post.entries[0].photo
+    if photo is None and not post.entries[0].columns:
+        raise CrossfixError("There is nothing to locate: give a photo, a caption, or both.")
+    _check_map(locator, [post])
+    with nullcontext() if photo is None else one_core_each():
+        media = [] if photo is None else [_read(locator, photo)]
+        result = locator.locate(_query(media, post, options.hint, options), options.top)[0].result
+    return replace(result, columns=post.entries[0].columns)
 
 
 def locate_batch(
     locator: Locator, posts: Sequence[Post], options: SearchOptions, *, sinkhorn: bool
 ) -> Results:
+    _check_map(locator, posts)
     skipped: list[str] = []
 
     def answers() -> Iterator[Answer]:
-        for found, problems in parallel_map(
-            partial(_locate_post, locator, options), posts, "Locating"
-        ):
-            for problem in problems:
-                log.warning("Skipped: %s", problem)
+        for found, problems in locate_posts(locator, posts, options):
             skipped.extend(problems)
-            yield from found
+            yield from (answer for _, answer in found)
 
     if sinkhorn:
         check_batch_size(sum(len(post.entries) for post in posts), locator.index)
@@ -90,75 +103,115 @@ def locate_batch(
         results = [answer.result for answer in answers()]
     if not results:
         raise ImageError("There is no readable photo to locate: name a picture or a folder.")
-    return Results(results, skipped, locator.index, options.is_top_given)
+    return Results(results, skipped, locator.index, options.is_top_given, locator.gazetteer)
 
 
-def _locate_post(
-    locator: Locator, options: SearchOptions, post: Post
-) -> tuple[list[Answer], list[str]]:
-    """Locate the readable files of a post, and give the reason for each that is left out."""
-    if len(post.entries) > MOST_FILES_IN_POST:
+def locate_posts(
+    locator: Locator, posts: Sequence[Post], options: SearchOptions
+) -> Iterator[Located]:
+    """Locate posts in order, and warn of each file that is left out."""
+    job = partial(_locate_post, locator, options)
+    if any(entry.photo is not None for post in posts for entry in post.entries):
+        outcomes = parallel_map(job, posts, "Locating")
+    else:  # Words are read in Python itself, where threads would only wait for each other.
+        outcomes = (
+            progress(map(job, posts), len(posts), "Locating") if posts[1:] else map(job, posts)
+        )
+    for located in outcomes:
+        for problem in located.problems:
+            log.warning("Skipped: %s", problem)
+        yield located
+
+
+def _locate_post(locator: Locator, options: SearchOptions, post: Post) -> Located:
+    """Locate the readable files of a post and its words.
+
+    A row without a readable file is answered too if the post has words, or its table has captions.
+    """
+    if (files := sum(entry.photo is not None for entry in post.entries)) > MOST_FILES_IN_POST:
         raise CrossfixError(
-            f"A post has {len(post.entries):,} files, and at most {MOST_FILES_IN_POST} can be "
+            f"A post has {files:,} files, and at most {MOST_FILES_IN_POST} can be "
             "located together: group only the photos of one spot."
         )
-    media, entries, problems = [], [], []
-    for entry in post.entries:
+    media: dict[int, Media] = {}
+    problems, unread = [], {}
+    for number, entry in enumerate(post.entries):
         try:
-            if entry.photo is None:
-                raise ImageError(f"{entry.name} names no photo: fill it in.")
-            read = Media.read(entry.photo)
+            if entry.photo is not None:
+                read = _read(locator, entry.photo)
+                media[number] = replace(read, name=entry.name or read.name)
+            elif "caption" in entry.columns:
+                unread[number] = Result("", [])
+            else:
+                raise ImageError(f"{entry.origin} names no photo: fill it in.")
         except ImageError as error:
             problems.append(str(error))
-        else:
-            media.append(replace(read, name=entry.name or read.name))
-            entries.append(entry)
-    if not media:
-        return [], problems
+            if post.captions and locator.gazetteer:
+                name = "photo" if entry.photo is None else str(entry.name or entry.photo)
+                unread[number] = Result(name, [], notes=["The file could not be read."])
+    if not media and not unread:
+        return Located([], problems)
 
-    hint, notes = options.hint, []
-    if post.near:
-        try:
-            hint = _rows_near(locator.index.xyz, post.near, options.within)
-        except (PositionError, GalleryError) as error:
-            notes.append(f"Its 'near' was not used. {error}")
-            log.warning("%s: %s", media[0].name, notes[0])
+    hint, notes = _hint_for(locator, options, post)
+    answers = locator.locate(_query(list(media.values()), post, hint, options), options.top)
+    found = [(list(media)[answer.file], answer) for answer in answers if media]
+    found += [(number, _shared(answers, result)) for number, result in unread.items()]
 
-    def labelled(answer: Answer) -> Answer:
-        result, columns = answer.result, entries[answer.file].columns
-        result = replace(result, post=post.name, columns=columns, notes=[*result.notes, *notes])
-        return replace(answer, result=result)
+    def labelled(entry: Entry, answer: Answer) -> tuple[Entry, Answer]:
+        said = [*answer.result.notes, *notes]
+        result = replace(answer.result, post=post.name, columns=entry.columns, notes=said)
+        return entry, replace(answer, result=result)
 
-    answers = locator.locate(Query(media, hint, thorough=options.thorough), options.top)
-    return list(map(labelled, answers)), problems
+    found.sort(key=lambda numbered: numbered[0])
+    return Located([labelled(post.entries[number], answer) for number, answer in found], problems)
+
+
+def _read(locator: Locator, photo: PhotoLike) -> Media:
+    return Media.read(photo, with_text=locator.gazetteer is not None)
+
+
+def _query(media: Sequence[Media], post: Post, hint: Hint, options: SearchOptions) -> Query:
+    return Query(media, hint.rows, None, options.thorough, post.captions, hint.area)
+
+
+def _hint_for(locator: Locator, options: SearchOptions, post: Post) -> tuple[Hint, list[str]]:
+    """Give the post's own hint if it has one that can be used, and a note if it cannot."""
+    if not post.near:
+        return options.hint, []
+    try:
+        return options.near(post.near, has_words=bool(post.captions)), []
+    except (PositionError, GalleryError, MapError) as error:
+        note = f"Its 'near' was not used. {error}"
+        log.warning("%s: %s", post.entries[0].name or post.entries[0].origin, note)
+        return options.hint, [note]
+
+
+def _shared(answers: Sequence[Answer], own: Result) -> Answer:
+    """Give a row without a picture the surest result of its post."""
+    surest = max((answer.result for answer in answers), key=lambda result: result.confidence)
+    notes = [f"It takes its place from {surest.photo}."] if surest.photo else surest.notes
+    candidates = [replace(one, matches=(), heading=None) for one in surest.candidates]
+    return Answer(replace(own, candidates=candidates, notes=[*own.notes, *notes]), None, 0)
+
+
+def _check_map(locator: Locator, posts: Sequence[Post]) -> None:
+    if locator.gazetteer or not any(post.captions for post in posts):
+        return
+    remedy = "add one with `gallery build --map`"
+    if all(entry.photo is None for post in posts for entry in post.entries):
+        raise GalleryError(f"The gallery has no map to look a caption up in: {remedy}.")
+    log.warning("Captions are not used, since the gallery has no map: %s.", remedy)
 
 
 def _after_sinkhorn(locator: Locator, answers: list[Answer], top: int) -> list[Result]:
-    if not answers:
-        return []
-    logits = np.stack([answer.evidence.offered_logits for answer in answers])
-    offsets = batch_offsets(logits, locator.index, locator.fusion)
-    return [
-        replace(answer.result, candidates=locator.candidates(answer.evidence, top, offsets))
-        for answer in answers
-    ]
+    if not (logits := [answer.evidence.offered_logits for answer in answers if answer.evidence]):
+        return [answer.result for answer in answers]
+    offsets = batch_offsets(np.stack(logits), locator.index, locator.fusion)
 
+    def reordered(answer: Answer) -> Result:
+        if answer.evidence is None:
+            return answer.result
+        candidates = locator.candidates(answer.evidence, top, offsets, answer.words)
+        return replace(answer.result, candidates=candidates)
 
-def _rows_near(xyz: Floats, near: Position | str, within: float | str) -> Mask:
-    centre = parse_position(near) if isinstance(near, str) else near
-    radius, away = parse_distance(str(within)), metres(xyz, to_xyz(centre.lat, centre.lon))
-    if away.min() > radius:
-        raise GalleryError(
-            f"The gallery has no imagery within {radius:,.0f} m of {centre} (the nearest is "
-            f"{away.min() / 1000:,.1f} km away): check the position, or search more widely."
-        )
-    return np.asarray(away <= radius)
-
-
-def _rows_in(xyz: Floats, area: Area | str | Path, within: float | str | None) -> Mask:
-    from crossfix.geo.area import Area
-
-    inside = Area.parse(area, within).contains(*from_xyz(xyz))
-    if not inside.any():
-        raise GalleryError("The gallery has no imagery in that area: choose a wider one.")
-    return inside
+    return list(map(reordered, answers))

@@ -18,6 +18,7 @@ from crossfix.locate.results import Result, Verdict
 if TYPE_CHECKING:
     import pandas as pd
 
+    from crossfix.osm.gazetteer import Gazetteer
     from crossfix.reasoning.judge import Judge
 
 FORMATS = (".html", *TABLE_FORMATS)
@@ -31,6 +32,7 @@ class Results:
     skipped: Sequence[str]
     _index: GalleryIndex = field(repr=False)
     _all_candidates_in_gis: bool = field(default=False, repr=False)
+    _gazetteer: Gazetteer | None = field(default=None, repr=False)
 
     def __iter__(self) -> Iterator[Result]:
         return iter(self.results)
@@ -83,6 +85,7 @@ class Results:
             coverage=np.column_stack(from_xyz(self._index.xyz)),
             reference_image=lambda candidate: self._image(candidate.reference, candidate.yaw),
             aerial_image=lambda candidate: self._image(candidate.aerial),
+            gazetteer=self._gazetteer,
             note=note,
             skipped=self.skipped,
         )
@@ -106,4 +109,4 @@ def _feature(result: Result) -> dict[str, Any]:
 def _table(rows: list[dict[str, Any]]) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(rows).astype({"lat": float, "lon": float})
+    return pd.DataFrame(rows).astype({"lat": float, "lon": float, "radius_m": float})

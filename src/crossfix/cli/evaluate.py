@@ -1,3 +1,4 @@
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +20,8 @@ def evaluate(
         Path | None, typer.Argument(metavar="GALLERY", help="The gallery's folder.")
     ] = None,
     photos: Annotated[
-        Path | None, typer.Argument(metavar="PHOTOS_TABLE", help="With image, lat and lon.")
+        Path | None,
+        typer.Argument(metavar="PHOTOS_TABLE", help="With lat, lon, and image or caption."),
     ] = None,
     radius: Annotated[
         str | None,
@@ -70,13 +72,22 @@ def print_evaluation(evaluation: Evaluation) -> None:
     recalls = "R@1", "R@5", "R@10", "R@1%"
     print("Percent of photos, with 95% intervals.\n")
     rows = [
-        [system, *(of[name] for name in recalls), of["R@1"].n, f"{error:,.0f} m"]
+        [
+            system,
+            *(of[name] for name in recalls),
+            of["R@1"].n,
+            "" if isnan(error) else f"{error:,.0f} m",
+        ]
         for (system, of), error in zip(rates.items(), summary["median_error_m"], strict=True)
     ]
     print_table([["system", *recalls, "n", "median error"], *rows])
+    answered = "fused" if "fused" in rates else list(rates)[-1]
     rows = [
         [f"{least:.0%} (likely)" if least == LIKELY else f"{least:.0%}", reached, right, right.n]
-        for least, (reached, right) in evaluation.coverage("fused").items()
+        for least, (reached, right) in evaluation.coverage(answered).items()
     ]
     print()
     print_table([["confidence from", "photos", "of those, within 50 m", "n"], *rows])
+    if "radius_m" in evaluation.photos and "fused" not in rates:
+        held = evaluation.within_radius(answered)
+        print(f"\nThe truth is within radius_m for {held} of the {held.n} that were answered.")

@@ -18,13 +18,19 @@ _HEADER = "rank", "lat, lon", "confidence", "verdict", "usng", "heading", "refer
 def locate(
     gallery: options.GalleryPath,
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO_VIDEO_FOLDER_OR_TABLE", help="What to locate.")
-    ],
+        list[Path] | None,
+        typer.Argument(metavar="PHOTO_VIDEO_FOLDER_OR_TABLE", help="What to locate."),
+    ] = None,
+    caption: Annotated[
+        str | None,
+        typer.Option(help="The post's words, to look up on the gallery's map. Needs no photo."),
+    ] = None,
     near: Annotated[
         str | None,
         typer.Option(
             metavar="POSITION",
-            help="Search only here: decimal degrees, degrees and minutes, USNG or a map link.",
+            help="Search only here: decimal degrees, degrees and minutes, USNG, a map link, "
+            "or a name on the gallery's map.",
         ),
     ] = None,
     within: Annotated[
@@ -56,11 +62,13 @@ def locate(
     ] = None,
     runtime: options.RuntimeOption = Runtime.AUTO,
 ) -> None:
-    """Propose places for photos and videos, each with a confidence."""
+    """Propose places for photos, videos and captions, each with a confidence."""
     from crossfix.api.results import FORMATS
     from crossfix.files import check_format, check_not_input
     from crossfix.work import log
 
+    if not (photos := photos or []) and caption is None:
+        raise CrossfixError("There is nothing to locate: name a photo, or give --caption.")
     if output:
         check_format(output, FORMATS)
         check_not_input(output, Path(area) if area else None, *photos)
@@ -70,6 +78,7 @@ def locate(
     opened = crossfix.Gallery.open(gallery, runtime=runtime)
     results = opened.locate_all(
         photos,
+        caption=caption,
         near=near,
         within=within,
         area=area,
@@ -92,18 +101,24 @@ def locate(
 
 def _print(result: Result) -> None:
     frame = "" if result.seconds is None else f", frame at {result.seconds:.1f} s"
-    print(f"{plain(result.photo)}{frame}: {result.verdict}")
+    print(f"{plain(result.title)}{frame}: {result.verdict}")
     for note in result.notes:
         print(f"  {plain(note)}")
+    if not result.candidates:
+        return
     if camera := result.camera_position:
         away = camera.distance_to(result.best.position)
         print(f"  Camera GPS, not used in the search: {camera} ({away:,.0f} m from rank 1)")
+    header = list(_HEADER)
+    if any(candidate.place or candidate.quotes for candidate in result.candidates):
+        has_pictures = any(candidate.basis != "words" for candidate in result.candidates)
+        header[5:] = ["radius_m", "basis", "place", "words", *(header[5:] if has_pictures else ())]
     rows = [
         [row["rank"], candidate.position, f"{min(candidate.confidence, 0.99):.0%}"]
-        + [row[name] for name in _HEADER[3:]]
+        + [row[name] for name in header[3:]]
         for candidate, row in zip(result.candidates, result.rows(), strict=True)
     ]
-    print_table([_HEADER, *rows], indent="  ")
+    print_table([header, *rows], indent="  ")
     for candidate in result.candidates:
         if opinion := candidate.opinion:
             said = f"{opinion.decision}, {opinion.total} of {2 * len(opinion.findings)} points"

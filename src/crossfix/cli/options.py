@@ -17,8 +17,8 @@ AreaOption = Annotated[
     typer.Option(
         "--area",
         metavar="AREA",
-        help="Only here: west,south,east,north, a vector file, or a position and radius such as "
-        "26.64,-81.87,2km.",
+        help="Only here: west,south,east,north, a vector file, a position and radius such as "
+        "26.64,-81.87,2km, or a name on the gallery's map.",
     ),
 ]
 ModelOption = Annotated[

@@ -7,12 +7,12 @@ other. The ratio is the share of the map that the clue rules out, which makes a 
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from crossfix.clues import weights
 from crossfix.clues.clues import Clue, Clues, Meaning
@@ -42,6 +42,7 @@ _WEAKEST_ANCHOR = -3.5  # log-odds below which a clue proposes no sites of its o
 _LEAST_BELIEF = 0.15  # Where it is less probable than this that any clue holds, none is given.
 _SPOT = 75.0  # metres round a spot whose probability it gathers
 _PEAK = 100.0  # metres round a site that count when the best one is chosen
+_BESIDE = 50.0  # metres from a clue's shape within which it is quoted for a place
 _APART = 150.0  # metres between spots
 _SAME_ANSWER = 3000.0  # metres; probability beyond this is another answer, not this one's error
 
@@ -61,14 +62,22 @@ class Spot:
     confidence: float  # the chance that the post is from within 50 m
     radius: float  # metres that hold the truth about four times in five
     quotes: Sequence[str]  # the words behind it
+    is_area: bool  # whether it only stands for the middle of a town or a neighbourhood
     features: Mapping[str, float]  # from which the confidence and the radius were computed
+
+    @property
+    def belief(self) -> float:
+        """The chance that any of the post's clues holds."""
+        return 1 / (1 + math.exp(-self.features["belief"]))
 
 
 class Search:
     """The probability that a post's words give to each part of a map, or of an area of it."""
 
-    def __init__(self, found: Clues, gazetteer: Gazetteer, area: Area | None = None) -> None:
-        self._found, self._area = found, area
+    def __init__(
+        self, found: Clues, gazetteer: Gazetteer, area: Area | None = None, *, narrow: bool = True
+    ) -> None:
+        self._found, self._gazetteer, self._area = found, gazetteer, area
         self.map_sites = max(gazetteer.street_points, _FEWEST_SITES)
         self._searched: dict[Discs, Discs] = {}  # the parts of large shapes that are searched
         self._share_searched = 1.0
@@ -76,15 +85,14 @@ class Search:
             (meaning, self._within_hint(meaning.discs))
             for clue in found.clues
             for meaning in clue.meanings
-            if meaning.type != NameType.CATEGORY
-            and weights.weigh(meaning.features) > _WEAKEST_ANCHOR
+            if _is_anchor(meaning)
         ]
         self._anchors = [(meaning, discs) for meaning, discs in anchors if len(discs)]
         # A landmark is then the subject of the post, and not just a means to find the spot.
         self._names_no_street = not any(
             discs.is_line and weights.weigh(meaning.features) > 0 for meaning, discs in anchors
         )
-        if sum(len(discs) for _, discs in self._anchors) > _MOST_SITES:
+        if narrow and sum(len(discs) for _, discs in self._anchors) > _MOST_SITES:
             self._choose_cells()
 
     def __bool__(self) -> bool:
@@ -198,6 +206,30 @@ class Search:
             rows.append(factor)
         return quotes, np.reshape(rows, (len(rows), len(xy)))
 
+    def odds_at(self, lat: ArrayLike, lon: ArrayLike) -> Points:
+        """Give the factor by which all clues together raise the odds of each position."""
+        return np.asarray(self._whole.factors(mercator.project(lat, lon))[1].prod(axis=0))
+
+    @cached_property
+    def _whole(self) -> Search:
+        """The same search on all namesakes, where this one has chosen among them."""
+        return Search(self._found, self._gazetteer, narrow=False) if self._searched else self
+
+    def quotes_at(self, position: Position) -> list[str]:
+        """Quote the credible names that a position is at or beside."""
+        xy = mercator.project(position.lat, position.lon)
+
+        def is_beside(discs: Discs) -> bool:
+            return bool(discs.nearest(xy, _BESIDE)[0][0] <= _BESIDE)
+
+        quotes = [
+            clue.quote
+            for clue in self._found.clues
+            if any(_is_anchor(meaning) and is_beside(meaning.discs) for meaning in clue.meanings)
+        ]
+        links = zip(self._found.links, self._whole._link_shapes, strict=True)
+        return _without_parts([link.quote for link, discs in links if is_beside(discs)] + quotes)
+
     def spots(self, top: int) -> list[Spot]:
         """Find up to `top` spots, the most probable first. There are none without a good clue."""
         if not self:
@@ -219,9 +251,8 @@ class Search:
             close = left * (metres <= 1.6 * SPACING)
             centre = close @ points / close.sum()
             features = self._features(left, mass, metres, factors[:, row], belief)
-            spot = _spot(centre, features, float(radii[row]), _supporting(quotes, factors[:, row]))
-            ceiling = spots[-1].confidence if spots else MAX_CONFIDENCE
-            spots.append(replace(spot, confidence=min(spot.confidence, ceiling)))
+            supporting = _supporting(quotes, factors[:, row])
+            spots.append(_spot(centre, features, float(radii[row]), supporting, spots))
             left[metres <= max(_APART, radii[row])] = 0
         return spots
 
@@ -269,6 +300,10 @@ def search_for(
     return Search(found, gazetteer, area)
 
 
+def _is_anchor(meaning: Meaning) -> bool:
+    return meaning.type != NameType.CATEGORY and weights.weigh(meaning.features) > _WEAKEST_ANCHOR
+
+
 def _densest(points: NDArray[np.complexfloating], mass: Points) -> int:
     """Of the most probable sites, choose the one with the most probability round it."""
     leading = np.argsort(-mass)[:200]
@@ -279,20 +314,33 @@ def _densest(points: NDArray[np.complexfloating], mass: Points) -> int:
 
 
 def _spot(
-    centre: complex, features: Mapping[str, float], least_radius: float, quotes: Sequence[str]
+    centre: complex,
+    features: Mapping[str, float],
+    site_radius: float,
+    quotes: Sequence[str],
+    earlier: Sequence[Spot],
 ) -> Spot:
     logit = sum(weight * features[name] for name, weight in weights.CONFIDENCE.items())
     radius = math.exp(sum(weight * features[name] for name, weight in weights.RADIUS.items()))
+    chance = min(1 / (1 + math.exp(-logit)), MAX_CONFIDENCE)
+    if earlier:  # The radius was fitted on first spots, and must not grow to take in their rivals.
+        chance = min(chance, earlier[-1].confidence, 1 - sum(spot.confidence for spot in earlier))
+        radius = min(radius, max(earlier[0].radius, _APART))
     position = mercator.position_of(centre.real, centre.imag)
-    radius = max(radius, least_radius, SPACING)
-    return Spot(position, 1 / (1 + math.exp(-logit)), float(f"{radius:.2g}"), quotes, features)
+    radius = float(f"{max(radius, site_radius, SPACING):.2g}")
+    return Spot(position, max(chance, 0), radius, quotes, site_radius > _SPOT, features)
 
 
 def _supporting(quotes: Sequence[str], factors: Points) -> list[str]:
-    """Keep the quotes that raise a point's odds, unless they are a part of a longer one."""
+    """Keep the quotes that raise a point's odds."""
     enough = min(2.0, factors.max())
     kept = [quote for quote, factor in zip(quotes, factors, strict=True) if factor >= enough]
-    whole = [q for q in kept if not any(f" {q} " in f" {other} " and q != other for other in kept)]
+    return _without_parts(kept)
+
+
+def _without_parts(quotes: Sequence[str]) -> list[str]:
+    """Drop each quote that is a part of a longer one."""
+    whole = [q for q in quotes if not any(f" {q} " in f" {o} " and q != o for o in quotes)]
     return list(dict.fromkeys(whole))
 
 

@@ -5,10 +5,11 @@ from pathlib import Path
 from crossfix.choices import Runtime, SplitBy
 from crossfix.encoders.model import Model
 from crossfix.errors import TableError
-from crossfix.evaluation.scoring import Evaluation
+from crossfix.evaluation.scoring import Evaluation, cutoffs
 from crossfix.evaluation.splits import split
 from crossfix.evaluation.systems import (
     SearchedPhotos,
+    count_places,
     score_candidates,
     score_own_places,
     searching,
@@ -22,9 +23,9 @@ from crossfix.work import log
 
 def on_photos(locator: Locator, table: Path, radius: float, *, thorough: bool) -> Evaluation:
     rows = picture_rows(table)
-    return score_candidates(
-        SearchedPhotos.run(locator, row_pictures(rows, table), thorough=thorough), rows, radius
-    )
+    top = max(cutoffs(count_places(locator)).values())
+    searched = SearchedPhotos.run(locator, row_pictures(rows, table), thorough=thorough, top=top)
+    return score_candidates(searched, rows, radius)
 
 
 def on_triplets(path: Path, model: Model, by: SplitBy | None, runtime: Runtime) -> Evaluation:

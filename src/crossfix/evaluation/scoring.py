@@ -59,6 +59,11 @@ class Evaluation:
         reached = {least: rows["confidence"] >= least for least in _THRESHOLDS}
         return {least: (Rate.of(mask), Rate.of(right[mask])) for least, mask in reached.items()}
 
+    def within_radius(self, system: str) -> Rate:
+        """Of the posts that have a candidate, give the share with the truth in its `radius_m`."""
+        rows = self.photos[self.photos["system"] == system].dropna(subset="error_m")
+        return Rate.of(rows["error_m"] <= rows["radius_m"])
+
     def save(self, path: str | Path) -> Path:
         """Write the summary, and beside it the rows for each photo, whose path is returned."""
         per_photo = photos_beside(path := Path(path))

@@ -1,6 +1,6 @@
 """Locate many photos, and score each branch alone, both fused, and with Sinkhorn."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,9 +20,10 @@ from crossfix.gallery.build import adopt_model, update, writing
 from crossfix.geo import EARTH_RADIUS, metres, to_xyz
 from crossfix.locate.confidence import verdict
 from crossfix.locate.evidence import Evidence
-from crossfix.locate.pipeline import Locator
+from crossfix.locate.pipeline import Answer, Locator
 from crossfix.locate.query import Media, Query
 from crossfix.locate.recipes import indexers_for
+from crossfix.locate.results import Candidate
 from crossfix.locate.sinkhorn import batch_offsets, check_batch_size, offsets_by_group, sinkhorn
 from crossfix.sources.labelled import Labelled
 from crossfix.sources.picture import Picture
@@ -40,26 +41,29 @@ class SearchedPhotos:
     numbers: list[int]  # of the readable photos, among all that were given
     truths: Floats
     evidence: list[Evidence]
+    candidates: list[Sequence[Candidate]]  # as `locate` gives them
 
     @classmethod
     def run(
-        cls, locator: Locator, photos: Sequence[Picture], *, thorough: bool = False
+        cls, locator: Locator, photos: Sequence[Picture], *, thorough: bool = False, top: int = 1
     ) -> SearchedPhotos:
-        def search(picture: Picture) -> Evidence | None:
+        def search(picture: Picture) -> Answer | None:
             try:
-                query = Query([Media.read(picture.read())], thorough=thorough)
-                return locator.locate(query, top=1)[0].evidence
+                media = Media.read(picture.read(), with_text=locator.gazetteer is not None)
+                return locator.locate(Query([media], thorough=thorough), top)[0]
             except ImageError as error:
                 log.warning("%s skipped: %s", picture.source, error)
                 return None
 
         check_batch_size(len(photos), locator.index)
         searches = enumerate(parallel_map(search, photos, "Locating"))
-        found = {number: evidence for number, evidence in searches if evidence}
+        found = {number: answer for number, answer in searches if answer}
         if not found:
             raise TableError("None of the photos can be read: check their paths.")
         lat, lon = np.array([(photos[n].position.lat, photos[n].position.lon) for n in found]).T
-        return cls(locator, list(found), to_xyz(lat, lon), list(found.values()))
+        evidence = [answer.evidence for answer in found.values() if answer.evidence]
+        candidates = [answer.result.candidates for answer in found.values()]
+        return cls(locator, list(found), to_xyz(lat, lon), evidence, candidates)
 
     def score_matrices(self) -> dict[str, Floats]:
         """Stack the scores of each source of evidence, shaped (photos, rows)."""
@@ -99,17 +103,55 @@ def searching(model: Model, labelled: Labelled, runtime: Runtime) -> Iterator[Se
         yield SearchedPhotos.run(locator, labelled.photos)
 
 
+def count_places(locator: Locator) -> int:
+    return max(len(set(locator.index.street.references)), len(locator.index.aerial))
+
+
 def score_candidates(searched: SearchedPhotos, columns: pd.DataFrame, radius: float) -> Evaluation:
-    """Score as a user would: by the rank of the first candidate within `radius` of the truth."""
-    index = searched.locator.index
-    places = max(len(set(index.street.references)), len(index.aerial))
+    """Score as a user would: by the rank of the first candidate within `radius` of the truth.
+
+    The system "fused" is what `locate` answered, with any evidence that is not about rows.
+    """
+    index, places = searched.locator.index, count_places(searched.locator)
 
     def rank(at: int, _: Floats, errors: list[float]) -> float:
-        return next((rank for rank, error in enumerate(errors, 1) if error <= radius), np.nan)
+        return _first_within(errors, radius)
 
     balance = partial(batch_offsets, index=index, fusion=searched.locator.fusion)
-    rows = _outcomes(searched, balance, rank, max(cutoffs(places).values()))
-    return Evaluation(_with_columns(rows, columns), places)
+    answered = {
+        number: outcome(candidates, truth, radius)
+        for number, candidates, truth in zip(
+            searched.numbers, searched.candidates, searched.truths, strict=True
+        )
+    }
+    rows = (
+        row | answered[row["number"]] if row["system"] == "fused" else row
+        for row in _outcomes(searched, balance, rank, max(cutoffs(places).values()))
+    )
+    return Evaluation(with_columns(rows, columns), places)
+
+
+def outcome(candidates: Sequence[Candidate], truth: Floats, radius: float) -> dict[str, Any]:
+    """Score one result. Without a candidate, it has no rank and no error."""
+    errors = [
+        _along_the_ground(metres(to_xyz(one.position.lat, one.position.lon), truth))
+        for one in candidates
+    ]
+    chance = candidates[0].confidence if candidates else 0
+    return _outcome(_first_within(errors, radius), errors[0] if errors else np.nan, chance)
+
+
+def _first_within(errors: Sequence[float], radius: float) -> float:
+    return next((rank for rank, error in enumerate(errors, 1) if error <= radius), np.nan)
+
+
+def _outcome(rank: float, error: float, chance: float) -> dict[str, Any]:
+    return {
+        "rank": rank,
+        "error_m": round(error, 1),
+        "confidence": round(chance, 4),
+        "verdict": str(verdict(chance)),
+    }
 
 
 def score_own_places(searched: SearchedPhotos, columns: pd.DataFrame, radius: float) -> Evaluation:
@@ -126,7 +168,7 @@ def score_own_places(searched: SearchedPhotos, columns: pd.DataFrame, radius: fl
         # A tie counts against the photo, so that a model that says nothing scores nothing.
         return 1 + len(set(groups[~is_own & (logits >= own)])) if np.isfinite(own) else np.nan
 
-    return Evaluation(_with_columns(_outcomes(searched, balance, rank, 1), columns), len(centres))
+    return Evaluation(with_columns(_outcomes(searched, balance, rank, 1), columns), len(centres))
 
 
 def _outcomes(
@@ -149,10 +191,7 @@ def _outcomes(
                 yield {
                     "number": searched.numbers[at],
                     "system": name,
-                    "rank": rank(at, evidence.logits + offsets, errors),
-                    "error_m": round(errors[0], 1),
-                    "confidence": round(chance, 4),
-                    "verdict": str(verdict(chance)),
+                    **_outcome(rank(at, evidence.logits + offsets, errors), errors[0], chance),
                 }
 
 
@@ -160,7 +199,8 @@ def _along_the_ground(chord: Floats) -> float:
     return float(2 * EARTH_RADIUS * np.arcsin(min(1.0, float(chord) / 2 / EARTH_RADIUS)))
 
 
-def _with_columns(outcomes: Iterator[dict[str, Any]], columns: pd.DataFrame) -> pd.DataFrame:
+def with_columns(outcomes: Iterable[dict[str, Any]], columns: pd.DataFrame) -> pd.DataFrame:
+    """Put each outcome beside the row of `columns` whose `number` it has."""
     scored = pd.DataFrame(outcomes)
     given = columns.iloc[scored.pop("number")].drop(columns=list(scored), errors="ignore")
     return given.reset_index(drop=True).join(scored)

@@ -81,7 +81,8 @@ class GalleryIndex:
         self.store, self.bundles = store, store.all_bundles()
         self.street = Index.load(self.bundles.get("street", {}))
         self.aerial = Index.load(self.bundles.get("aerial", {}))
-        tiles, alone = (self.bundles["links"][name] for name in ("tiles", "alone"))
+        links = self.bundles.get("links") or link(self.street.xyz, self.aerial.xyz)
+        tiles, alone = links["tiles"], links["alone"]
         self.xyz = np.asfortranarray(np.vstack([self.street.xyz, self.aerial.xyz[alone]]))
         # For each row, its row in the index of each type of imagery, or -1.
         self.rows_by_type: dict[ImageryType, Ints] = {

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from crossfix.arrays import Floats
-from crossfix.choices import Runtime
+from crossfix.choices import RecipeName, Runtime
 from crossfix.encoders.describer import Description
 from crossfix.encoders.encoder import is_blank
 from crossfix.encoders.model import Model
@@ -19,6 +20,7 @@ from crossfix.locate import confidence
 from crossfix.locate.candidates import make_candidates, notes_for
 from crossfix.locate.confidence import Calibration, Calibrator
 from crossfix.locate.evidence import Evidence, EvidenceSource, log_prior
+from crossfix.locate.merge import merge
 from crossfix.locate.posts import Finding, combine
 from crossfix.locate.query import Photo, Query
 from crossfix.locate.recipes import RECIPES, describer_for
@@ -29,8 +31,13 @@ from crossfix.matching.overlays import Box, covered
 from crossfix.matching.verification import is_better_mirrored
 from crossfix.work import cores, in_threads
 
+if TYPE_CHECKING:
+    from crossfix.locate.words import Words
+    from crossfix.osm.gazetteer import Gazetteer
+
 _SURE = 0.97  # a confidence that a finer pass over the photo would hardly change
 _MOST_SECOND_LOOKS = 4  # pictures of one post
+_NO_IMAGERY = "There is no imagery here to compare the picture with, so only words were used."
 
 
 @dataclass(frozen=True)
@@ -38,25 +45,35 @@ class Answer:
     """A result, with the evidence that Sinkhorn and evaluations go on to use."""
 
     result: Result
-    evidence: Evidence
+    evidence: Evidence | None  # None if no picture was searched for
     file: int  # which of the query's files it is about
+    words: Words | None = None  # None if the gallery has no map
 
 
 class Locator:
     """Searches one build of a gallery. Many threads may use it at once."""
 
-    def __init__(self, store: Store, model: Model, runtime: Runtime) -> None:
-        recipe = RECIPES[model.recipe]
-        self.index, self.describer = GalleryIndex(store), describer_for(model, runtime)
+    def __init__(
+        self,
+        store: Store,
+        model: Model | None,
+        runtime: Runtime,
+        gazetteer: Gazetteer | None = None,
+    ) -> None:
+        """Open the index. A gallery that has only a map has no model, and no rows."""
+        recipe = RECIPES[model.recipe if model else RecipeName.DEFAULT]
+        self.index, self.gazetteer = GalleryIndex(store), gazetteer
+        if model:
+            self.describer = describer_for(model, runtime)
         self.sources: Mapping[str, EvidenceSource] = {
             kind: recipe.sources[kind](self.index, kind, getattr(model, kind))
             for kind in self.index.types
         }
         self.fusion = recipe.fusion
-        if model.aerial_weight is not None:
+        if model and model.aerial_weight is not None:
             self.fusion = replace(self.fusion, aerial_weight=model.aerial_weight)
         curves = dict(recipe.calibrations)
-        if model.calibration:
+        if model and model.calibration:
             curves["photo"] = Calibration(model.calibration)
         self.calibrator = Calibrator(
             self.index.xyz, self.index.is_panorama(), recipe.blend_radius, curves
@@ -66,15 +83,19 @@ class Locator:
     def locate(self, query: Query, top: int) -> list[Answer]:
         """Give one answer for each file of a post, and more for a file that shows several places.
 
-        Each picture is searched by itself. Then the pictures of one spot are pooled, a doubtful
-        outcome gets a second look if the query asks for it, and the `top` places are calibrated.
+        The words are read first, if the gallery has a map. Each picture is searched by itself. Then
+        the pictures of one spot are pooled, a doubtful outcome gets a second look if the query asks
+        for it, and the `top` places are calibrated.
         """
+        words = self._read_words(query, top)
+        if not (query.media and self.sources and (query.hint is None or query.hint.any())):
+            return self._by_words_alone(query, words)
         if query.thorough and "thorough" not in self.calibrator.curves:
             raise GalleryError("A second look needs a gallery of the default recipe: build one.")
         prior = log_prior(self.index.xyz, query.hint, query.hidden)
 
         def search(picture: tuple[int, int, Photo]) -> Finding:
-            evidence = self._search(picture[2].image, prior)
+            evidence = self._search(picture[2].image, prior, words)
             return Finding(*picture, evidence, *self.calibrator.best(evidence))
 
         pictures = [
@@ -86,28 +107,66 @@ class Locator:
         findings = list(in_threads(search, pictures, cores(), ahead=len(pictures)))
         outcomes = combine(findings, self.calibrator)
         if query.thorough and any(found.confidence < confidence.LIKELY for found in outcomes):
-            outcomes = combine(self._with_second_looks(findings), self.calibrator)
+            outcomes = combine(self._with_second_looks(findings, words), self.calibrator)
         return [
-            Answer(self._result(query, found, outcomes, top), found.evidence, found.file)
+            Answer(
+                self._result(query, found, outcomes, words, top), found.evidence, found.file, words
+            )
             for found in outcomes
         ]
 
     def candidates(
-        self, evidence: Evidence, top: int, offsets: Floats | float = 0
+        self, evidence: Evidence, top: int, offsets: Floats | float = 0, words: Words | None = None
     ) -> list[Candidate]:
-        """Group the rows into places and calibrate them. Sinkhorn's `offsets` only reorder."""
+        """Group the rows into places, calibrate them, and add the places that words propose.
+
+        Sinkhorn's `offsets` only reorder. Words change nothing about a picture that is likely.
+        """
         places = self.calibrator.places(evidence, top, offsets)
         chances = self.calibrator.confidences(evidence, places)
+        if words and chances[0] < confidence.LIKELY:
+            places = self.calibrator.places(raised := words.raised(evidence), top, offsets)
+            alone = self.calibrator.confidence(evidence, places[0])
+            chances = words.capped(self.calibrator.confidences(raised, places), alone)
         uses_tiles = bool(self.fusion.aerial_weight)
-        return make_candidates(self.index, evidence, places, chances, uses_tiles=uses_tiles)
+        seen = make_candidates(self.index, evidence, places, chances, uses_tiles=uses_tiles)
+        return merge([list(map(words.described, seen)), words.candidates()], top) if words else seen
 
-    def _search(self, image: Image.Image, prior: Floats) -> Evidence:
+    def _read_words(self, query: Query, top: int) -> Words | None:
+        if self.gazetteer is None:
+            return None
+        from crossfix.locate.words import Words
+
+        return Words(self.gazetteer, query, self.index.xyz, top)
+
+    def _by_words_alone(self, query: Query, words: Words | None) -> list[Answer]:
+        """Answer a post that has no picture, or whose area has no imagery to compare one with."""
+        if words is None:
+            result = Result("", [], notes=["The gallery has no map to look its words up in."])
+            return [Answer(result, None, 0)]
+        result = Result("", candidates := words.candidates())
+        where = "in the area that was asked for" if query.area else "on the gallery's map"
+        notes = [] if candidates else [f"Its words name no place {where}."]
+        results = [
+            replace(
+                result,
+                photo=media.name,
+                camera_position=media.camera_position,
+                preview=media.shots[0][0].preview(),
+                crop=media.shots[0][0].crop,
+                notes=[_NO_IMAGERY, *notes, *words.conflicts(None, media.camera_position)],
+            )
+            for media in query.media
+        ] or [replace(result, notes=notes)]
+        return [Answer(result, None, file, words) for file, result in enumerate(results)]
+
+    def _search(self, image: Image.Image, prior: Floats, words: Words | None) -> Evidence:
         """Search for one picture, and again if an overlay matched or if it seems mirrored."""
-        evidence = self._search_until_sure(image, prior)
+        evidence = self._search_until_sure(image, prior, words)
         if boxes := self._overlays(image, evidence):
-            evidence = self._search_until_sure(image := covered(image, boxes), prior)
+            evidence = self._search_until_sure(image := covered(image, boxes), prior, words)
         if is_better_mirrored(evidence.matches.values()):
-            mirrored = self._search_until_sure(ImageOps.mirror(image), prior)
+            mirrored = self._search_until_sure(ImageOps.mirror(image), prior, words)
             if mirrored.logits.max() > evidence.logits.max() + confidence.MIRROR_PENALTY:
                 evidence = replace(mirrored, is_mirrored=True)
         return replace(evidence, overlays=boxes, is_blank=is_blank(image))
@@ -124,18 +183,25 @@ class Locator:
             evidence.matches[row]
         )
 
-    def _search_until_sure(self, image: Image.Image, prior: Floats) -> Evidence:
+    def _search_until_sure(
+        self, image: Image.Image, prior: Floats, words: Words | None
+    ) -> Evidence:
         """Describe the picture ever more finely, until the outcome is clear."""
         for description in self.describer.passes(image, self.sources):
-            evidence = self._retrieve_rerank_fuse(description, prior)
+            evidence = self._retrieve_rerank_fuse(description, prior, words)
             if self.calibrator.best(evidence)[1] >= _SURE:
                 break
         return evidence
 
-    def _retrieve_rerank_fuse(self, features: Description, prior: Floats) -> Evidence:
+    def _retrieve_rerank_fuse(
+        self, features: Description, prior: Floats, words: Words | None
+    ) -> Evidence:
         sources = self.sources.items()
         retrieved = {name: source.retrieve(features[name], prior) for name, source in sources}
         shortlist = np.unique(np.concatenate([found.shortlist for found in retrieved.values()]))
+        if words:
+            rough = self._fuse({name: found.values for name, found in retrieved.items()}, prior)
+            shortlist = np.union1d(shortlist, words.shortlist(np.where(prior < 0, -np.inf, rough)))
         reranked = {
             name: source.rerank(features[name], retrieved[name], shortlist)
             for name, source in sources
@@ -147,19 +213,23 @@ class Locator:
     def _fuse(self, scores: Mapping[str, Floats], prior: Floats) -> Floats:
         return np.where(np.isfinite(prior), self.fusion(scores), np.float32("-inf"))
 
-    def _with_second_looks(self, findings: list[Finding]) -> list[Finding]:
+    def _with_second_looks(self, findings: list[Finding], words: Words | None) -> list[Finding]:
         """Look again at the most promising of the pictures that are not likely yet."""
         doubtful = [found for found in findings if found.confidence < confidence.LIKELY]
         chosen = sorted(doubtful, key=lambda found: -found.confidence)[:_MOST_SECOND_LOOKS]
-        return [self._looked_at_again(found) if found in chosen else found for found in findings]
+        return [
+            self._looked_at_again(found, words) if found in chosen else found for found in findings
+        ]
 
-    def _looked_at_again(self, finding: Finding) -> Finding:
+    def _looked_at_again(self, finding: Finding, words: Words | None) -> Finding:
         evidence, image = finding.evidence, finding.photo.image
         if "street" not in evidence.scores or evidence.is_blank:
             return finding
         image = covered(image, evidence.overlays)
         image = ImageOps.mirror(image) if evidence.is_mirrored else image
-        street = self.second_look.street_scores(image, evidence)
+        street = self.second_look.street_scores(
+            image, words.raised(evidence) if words else evidence
+        )
         scores = {**evidence.scores, "street": street.values}
         logits = self._fuse(scores, evidence.prior)
         evidence = replace(
@@ -168,15 +238,19 @@ class Locator:
         place, chance = self.calibrator.best(evidence)
         return replace(finding, evidence=evidence, place=place, confidence=chance)
 
-    def _result(self, query: Query, finding: Finding, outcomes: list[Finding], top: int) -> Result:
+    def _result(
+        self, query: Query, finding: Finding, outcomes: list[Finding], words: Words | None, top: int
+    ) -> Result:
         media, photo = query.media[finding.file], finding.photo
+        candidates = self.candidates(finding.evidence, top, words=words)
+        conflicts = words.conflicts(candidates[0], media.camera_position) if words else []
         return Result(
             photo=media.name,
-            candidates=self.candidates(finding.evidence, top),
+            candidates=candidates,
             camera_position=media.camera_position,
             preview=photo.preview(),
             crop=photo.crop,
             seconds=photo.seconds,
             thorough=finding.evidence.is_thorough,
-            notes=notes_for(finding, outcomes, query, self.calibrator),
+            notes=notes_for(finding, outcomes, query, self.calibrator) + conflicts,
         )

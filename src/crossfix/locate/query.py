@@ -1,13 +1,15 @@
-"""What is asked: the pictures of a post, and where to look for them."""
+"""What is asked: the pictures and captions of a post, and where to look for them."""
 
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
-from crossfix.arrays import Mask
+from crossfix.arrays import Mask, evenly_spaced
+from crossfix.clues.pictures import READING_SIDE, Passage, read_text
 from crossfix.geo import Position
 from crossfix.images.borders import content_box
 from crossfix.images.collage import panels
@@ -15,11 +17,15 @@ from crossfix.images.exif import camera_position
 from crossfix.images.read import read_image
 from crossfix.images.video import is_video, read_shots
 
+if TYPE_CHECKING:
+    from crossfix.geo.area import Area
+
 PhotoLike = str | Path | bytes | Image.Image
 Crop = tuple[float, float, float, float]  # left, top, right, bottom, as fractions of a picture
 
 _SHORT_SIDE = 640  # enough for the encoder even after wide bars are cut off
 _PREVIEW = 560, 560
+_FRAMES_READ = 3  # of a video, for their text
 
 
 @dataclass(frozen=True)
@@ -65,22 +71,31 @@ class Media:
     name: str
     shots: Sequence[Sequence[Photo]]
     camera_position: Position | None
+    passages: Sequence[Passage] = ()  # the text in it, if that was read
 
     @classmethod
-    def read(cls, given: PhotoLike) -> Media:
-        """Read a video shot by shot, and a collage both as a whole and panel by panel."""
+    def read(cls, given: PhotoLike, *, with_text: bool = False) -> Media:
+        """Read a video shot by shot, and a collage both as a whole and panel by panel.
+
+        Text is read from the uncut picture, since a caption band or a screenshot's post has most.
+        """
         if isinstance(given, Image.Image):
             given.save(file := io.BytesIO(), "TIFF", exif=given.getexif())
             given = file.getvalue()
         source = given if isinstance(given, bytes) else Path(given)
         if is_video(source):
-            shots = [[Photo.of(f.image, f.seconds) for f in shot] for shot in read_shots(source)]
+            frames = read_shots(source)
+            shots = [[Photo.of(f.image, f.seconds) for f in shot] for shot in frames]
+            uncut = [frame.image for shot in frames for frame in shot] if with_text else []
         else:
             whole = Photo.read(source)
             boxes = panels(whole.image)
             shots = [[whole], *([whole.part(box)] for box in boxes if len(boxes) > 1)]
+            uncut = [read_image(source, at_least=READING_SIDE * 3 // 4)] if with_text else []
+        read = (read_text(uncut[at]) for at in evenly_spaced(len(uncut), _FRAMES_READ))
+        passages = [passage for of_picture in read for passage in of_picture]
         name = "photo" if isinstance(given, bytes) else str(given)
-        return cls(name, shots, camera_position(source))
+        return cls(name, shots, camera_position(source), passages)
 
 
 @dataclass(frozen=True)
@@ -91,3 +106,5 @@ class Query:
     hint: Mask | None = None  # the rows in the area that the user asked to search
     hidden: Mask | None = None  # rows to treat as absent, which evaluations and audits need
     thorough: bool = False  # whether a doubtful result gets a second look with a larger model
+    captions: Sequence[str] = ()
+    area: Area | None = None  # the hint as a shape, which limits the places that words propose

@@ -1,10 +1,11 @@
 """What locating a photo gives."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any
 
+from crossfix.errors import CrossfixError
 from crossfix.gallery.store import Reference
 from crossfix.geo import Position
 from crossfix.locate.query import Crop
@@ -51,9 +52,12 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Result:
-    """The candidates for one photo, best first. There is always at least one."""
+    """The candidates for one photo, best first.
 
-    photo: str
+    There are none if only words could be searched for, and they name no place on the map.
+    """
+
+    photo: str  # empty for a caption without a photo
     candidates: Sequence[Candidate]
     camera_position: Position | None = None  # from its GPS tags; the search never sees it
     preview: bytes = field(default=b"", repr=False)  # a small JPEG of what was searched
@@ -66,39 +70,79 @@ class Result:
 
     @property
     def best(self) -> Candidate:
+        """The first candidate. Where there is none, this raises `CrossfixError`."""
+        if not self.candidates:
+            raise CrossfixError("This result has no candidate: check `candidates` before `best`.")
         return self.candidates[0]
 
     @property
+    def confidence(self) -> float:
+        """That of the first candidate, or 0."""
+        return self.best.confidence if self.candidates else 0
+
+    @property
+    def caption(self) -> str:
+        return self.columns.get("caption", "")
+
+    @property
+    def title(self) -> str:
+        """The photo's name, or else the start of the caption."""
+        words = " ".join(self.caption.split())
+        return self.photo or f"“{words if len(words) <= 80 else f'{words[:79]}…'}”"
+
+    @property
     def verdict(self) -> Verdict:
-        return self.best.verdict
+        return self.best.verdict if self.candidates else Verdict.NO_MATCH
 
     def rows(self) -> list[dict[str, Any]]:
-        """Give one row of plain values for each candidate, as they are written to a table."""
-        return [self._row(candidate) for candidate in self.candidates]
+        """Give one row of plain values for each candidate, as they are written to a table.
 
-    def _row(self, candidate: Candidate) -> dict[str, Any]:
-        camera, image = self.camera_position, candidate.reference or candidate.aerial
+        A result without candidates has one `no_match` row without a position.
+        """
+        return [self._row(candidate) for candidate in self.candidates] or [self._row(None)]
+
+    def _row(self, candidate: Candidate | None) -> dict[str, Any]:
+        camera = self.camera_position
         row = {
             "photo": self.photo,
-            "rank": candidate.rank,
-            "lat": round(candidate.position.lat, 7),
-            "lon": round(candidate.position.lon, 7),
-            "confidence": round(candidate.confidence, 4),
-            "verdict": str(candidate.verdict),
-            "usng": candidate.position.usng,
-            "heading": None if candidate.heading is None else round(candidate.heading) % 360,
-            "reference": image.source if image else "",
-            "credit": image.credit if image else "",
-            "licence": image.licence if image else "",
+            **{"rank": 1, "lat": None, "lon": None, "confidence": 0.0, "verdict": "no_match"},
+            **{"usng": "", "heading": None, "reference": "", "credit": "", "licence": ""},
             "camera_lat": camera and camera.lat,
             "camera_lon": camera and camera.lon,
             "post": self.post,
             "frame_s": None if self.seconds is None else round(self.seconds, 2),
             "note": " ".join(self.notes),
-            "basis": candidate.basis,
-            "radius_m": candidate.radius_m,
-            "place": candidate.place,
-            "words": "; ".join(candidate.quotes),
-            **(candidate.opinion.columns() if candidate.opinion else {}),
+            **{"basis": "", "radius_m": None, "place": "", "words": ""},
+            **(_cells(candidate) if candidate else {}),
         }
-        return row | {f"post_{n}" if n in row else n: cell for n, cell in self.columns.items()}
+        for name, cell in self.columns.items():
+            row[free_name(name, row)] = cell
+        return row
+
+
+def _cells(candidate: Candidate) -> dict[str, Any]:
+    image = candidate.reference or candidate.aerial
+    return {
+        "rank": candidate.rank,
+        "lat": round(candidate.position.lat, 7),
+        "lon": round(candidate.position.lon, 7),
+        "confidence": round(candidate.confidence, 4),
+        "verdict": str(candidate.verdict),
+        "usng": candidate.position.usng,
+        "heading": None if candidate.heading is None else round(candidate.heading) % 360,
+        "reference": image.source if image else "",
+        "credit": image.credit if image else "",
+        "licence": image.licence if image else "",
+        "basis": candidate.basis,
+        "radius_m": candidate.radius_m,
+        "place": candidate.place,
+        "words": "; ".join(candidate.quotes),
+        **(candidate.opinion.columns() if candidate.opinion else {}),
+    }
+
+
+def free_name(column: str, taken: Container[str]) -> str:
+    """Name a column of a table of posts in a result, where `lat` becomes `post_lat`."""
+    while column in taken:
+        column = f"post_{column}"
+    return column

@@ -14,9 +14,10 @@ import shapely
 from shapely.geometry.base import BaseGeometry
 
 from crossfix.errors import MapError
+from crossfix.geo import area
 from crossfix.osm.discs import unpack
 from crossfix.osm.features import NameType
-from crossfix.osm.mercator import Points
+from crossfix.osm.mercator import Points, degrees_of
 from crossfix.osm.names import Form
 
 VERSION = 1
@@ -89,6 +90,11 @@ class Gazetteer:
         self.entries = lru_cache(4096)(self._entries)
         self.corrections = lru_cache(20_000)(self._corrections)
         self.completions = lru_cache(20_000)(self._completions)
+
+    @property
+    def bounds(self) -> area.Box:
+        """The edges of the map in degrees."""
+        return area.Box(*degrees_of(np.reshape(self.box, (2, 2))).ravel().tolist())
 
     @property
     def summary(self) -> str:

@@ -7,15 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from crossfix.arrays import Floats, evenly_spaced
-from crossfix.geo import EARTH_RADIUS, Position, east_north, offset
+from crossfix.geo import EARTH_RADIUS, Position
 from crossfix.locate.results import Candidate, Result
+from crossfix.osm import mercator
 
 WIDTH, HEIGHT = 360, 320
 MARKER_RADIUS = 11
 
 _MARGIN = 48  # room for wedges, the scale bar and the north arrow
-_FINEST = 0.5  # metres per unit, so that a lone candidate still has surroundings
+_FINEST = 1.0  # metres per unit, so that a lone candidate still has surroundings
 _CAMERA_REACH = 500  # metres that the map will grow to take in the camera's GPS
+_PLAUSIBLE = 0.02  # the confidence from which a candidate must be on the map
 _DOT_SPACING = 6
 _MOST_PROJECTED = 20_000
 
@@ -34,66 +36,95 @@ class Marker:
 
 
 @dataclass(frozen=True)
-class CandidateMap:
-    markers: Sequence[Marker]
-    camera: Point | None
-    coverage: Sequence[Point]
-    scale_metres: float
-    scale_length: float
-    width: int = WIDTH
-    height: int = HEIGHT
-    marker_radius: int = MARKER_RADIUS
+class Frame:
+    """A north-up view in Web Mercator, in which a gallery's map is drawn too."""
 
-
-@dataclass(frozen=True)
-class _Frame:
     centre: Position
     metres_per_unit: float
+    width: int = WIDTH
+    height: int = HEIGHT
+
+    @classmethod
+    def around(cls, discs: Sequence[tuple[Position, float]], width: int, height: int) -> Frame:
+        """Fit the view to some positions, each with the metres round it that must show."""
+        positions, radii = zip(*discs, strict=True)
+        view = cls(positions[0], 1, 0, 0)
+        points = view.project(_lat_lon(positions))
+        low = (points - np.array(radii)[:, None]).min(axis=0)
+        high = (points + np.array(radii)[:, None]).max(axis=0)
+        x, y = mercator.point_of(view.centre) + (low + high) / 2 * (1, -1) * view._map_units
+        units = ((high - low) / (width - 2 * _MARGIN, height - 2 * _MARGIN)).max() * view._map_units
+        metres = max(_FINEST, float(units * mercator.metres_per_unit(y)))
+        return cls(mercator.position_of(x, y), metres, width, height)
+
+    @property
+    def _map_units(self) -> float:
+        """How many units of Web Mercator one unit of the view spans."""
+        y = mercator.point_of(self.centre)[1]
+        return self.metres_per_unit / float(mercator.metres_per_unit(y))
+
+    @property
+    def box(self) -> tuple[float, float, float, float]:
+        """West, south, east and north in Web Mercator."""
+        (x, y), half = mercator.point_of(self.centre), self._map_units / 2
+        across, up = self.width * half, self.height * half
+        return x - across, y - up, x + across, y + up
+
+    @property
+    def scale_metres(self) -> float:
+        return _round_down(self.metres_per_unit * WIDTH / 3)
+
+    @property
+    def scale_length(self) -> float:
+        return round(self.scale_metres / self.metres_per_unit, 1)
 
     def project(self, lat_lon: Floats) -> Floats:
-        east, north = east_north(lat_lon[:, 0], lat_lon[:, 1], self.centre)
-        from_centre = np.column_stack([east, -north]) / self.metres_per_unit
-        return np.asarray(from_centre + np.array([WIDTH, HEIGHT]) / 2)
+        east = (lat_lon[:, 1] - self.centre.lon + 180) % 360 - 180
+        from_centre = mercator.project(lat_lon[:, 0], east) - mercator.project(self.centre.lat, 0)
+        return np.asarray(
+            from_centre * (1, -1) / self._map_units + (self.width / 2, self.height / 2)
+        )
 
     def point(self, position: Position) -> Point:
         x, y = self.project(_lat_lon([position]))[0].round(1).tolist()
         return x, y
 
 
+@dataclass(frozen=True)
+class CandidateMap:
+    frame: Frame
+    markers: Sequence[Marker]
+    camera: Point | None
+    coverage: Sequence[Point]
+    marker_radius: int = MARKER_RADIUS
+
+
 def candidate_map(result: Result, coverage: Floats) -> CandidateMap:
-    """Lay out a north-up map. `coverage` has a row of latitude and longitude for each image."""
-    positions = [candidate.position for candidate in result.candidates]
-    reach = max(_CAMERA_REACH, *map(positions[0].distance_to, positions))
-    gps = result.camera_position
-    frame = _fit([*positions, gps] if gps and gps.distance_to(positions[0]) <= reach else positions)
+    """Lay out a north-up map. `coverage` has a row of latitude and longitude for each image.
+
+    It is fitted to the candidates that have a real chance, so that their streets can be read.
+    """
+    best, gps = result.best, result.camera_position
+    plausible = [one for one in result.candidates if one.confidence >= _PLAUSIBLE]
+    discs = [(one.position, 0.0) for one in plausible or result.candidates]
+    reach = max(_CAMERA_REACH, *(best.position.distance_to(position) for position, _ in discs))
+    if gps and gps.distance_to(best.position) <= reach:
+        discs.append((gps, 0))
+    frame = Frame.around([*discs, (best.position, best.radius_m or 0)], WIDTH, HEIGHT)
     camera = frame.point(gps) if gps else None
     if camera and not _inside(camera):
         camera = None
 
     markers: list[Marker] = []
     for candidate in result.candidates:
-        spot = frame.point(candidate.position)
-        label = _free_point(spot, [marker.label for marker in markers])
-        markers.append(Marker(candidate, spot, label))
-
-    scale = _round_down(frame.metres_per_unit * WIDTH / 3)
-    length = round(scale / frame.metres_per_unit, 1)
-    return CandidateMap(markers, camera, _dots(coverage, frame), scale, length)
+        if _inside(spot := frame.point(candidate.position)):
+            label = _free_point(spot, [marker.label for marker in markers])
+            markers.append(Marker(candidate, spot, label))
+    return CandidateMap(frame, markers, camera, _dots(coverage, frame))
 
 
 def _lat_lon(positions: Sequence[Position]) -> Floats:
     return np.array([(position.lat, position.lon) for position in positions])
-
-
-def _fit(positions: Sequence[Position]) -> _Frame:
-    first = positions[0]
-    lat, lon = _lat_lon(positions).T
-    east, north = ((axis.min() + axis.max()) / 2 for axis in east_north(lat, lon, first))
-    centre_lat, centre_lon = offset(first.lat, first.lon, east, north)
-    centre = Position(lat=float(centre_lat), lon=float(centre_lon))
-    extent = np.abs(east_north(lat, lon, centre)).max(axis=1)
-    room = WIDTH / 2 - _MARGIN, HEIGHT / 2 - _MARGIN
-    return _Frame(centre, max(_FINEST, float((extent / room).max())))
 
 
 def _inside(point: Point) -> bool:
@@ -123,7 +154,7 @@ def _round_down(metres: float) -> float:
     return power * next((step for step in (5, 2) if step * power <= metres), 1)
 
 
-def _dots(coverage: Floats, frame: _Frame) -> list[Point]:
+def _dots(coverage: Floats, frame: Frame) -> list[Point]:
     """The coverage in view. It is cut before it is thinned, so a close map keeps its streets."""
     if not len(coverage):
         return []

@@ -52,10 +52,10 @@ class Album:
     def __init__(self) -> None:
         self.pictures: dict[str, Embedded] = {}  # by data URI
 
-    def add(self, image: Image.Image) -> Embedded:
+    def add(self, image: Image.Image, side: int = PICTURE_SIDE) -> Embedded:
         """Add a picture, or return the entry that an identical one already has."""
         width, height = (
-            max(1, round(side * PICTURE_SIDE / max(image.size))) for side in image.size
+            max(1, round(edge * PICTURE_SIDE / max(image.size))) for edge in image.size
         )
         picture = Embedded(f"picture-{len(self.pictures)}", width, height)
-        return self.pictures.setdefault(data_uri(image), picture)
+        return self.pictures.setdefault(data_uri(image, side), picture)

@@ -4,14 +4,21 @@ import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from PIL import Image
 
 from crossfix.arrays import Floats
-from crossfix.locate.results import Candidate, Result
-from crossfix.report.candidate_map import CandidateMap, candidate_map
+from crossfix.locate.results import Candidate, Result, Verdict
+from crossfix.report.candidate_map import CandidateMap, Frame, candidate_map
 from crossfix.report.pages import Album, Embedded, write_page
 from crossfix.work import parallel_map
+
+if TYPE_CHECKING:
+    from crossfix.osm.gazetteer import Gazetteer
+
+_OVERVIEW = 960, 400
+_MOST_MAPS = 200  # that show streets; each takes about 50 kB and a tenth of a second
 
 # A mark's colour goes by left to right in the photo (Okabe and Ito's colour-blind safe palette),
 # and its shape by top to bottom: triangle, circle, square.
@@ -35,9 +42,10 @@ class _Card:
 
 @dataclass(frozen=True)
 class _Section:
+    id: str
     result: Result
     photo: Embedded | None
-    map: CandidateMap
+    map: CandidateMap | None
     cards: Sequence[_Card]
 
 
@@ -48,11 +56,12 @@ def write_result_page(
     coverage: Floats,
     reference_image: Callable[[Candidate], Image.Image],
     aerial_image: Callable[[Candidate], Image.Image],
+    gazetteer: Gazetteer | None = None,
     title: str = "Where was this taken?",
     note: str = "",
     skipped: Sequence[str] = (),
 ) -> None:
-    """Write one HTML file that needs no network.
+    """Write one HTML file that needs no network, with the results that were found first.
 
     `coverage` has a row of latitude and longitude for each image of the gallery.
     `reference_image` gives the view that a candidate's matches refer to. It and
@@ -83,23 +92,46 @@ def write_result_page(
             figures.append(_Figure("Aerial", tiles[candidate.aerial], {}))
         return _Card(candidate, figures)
 
-    def section(result: Result) -> _Section:
+    def section(number: int, result: Result) -> _Section:
         photo = album.add(Image.open(io.BytesIO(result.preview))) if result.preview else None
         cards = [card(candidate, photo) for candidate in result.candidates]
-        return _Section(result, photo, candidate_map(result, coverage), cards)
+        layout = candidate_map(result, coverage) if cards else None
+        return _Section(f"photo-{number}", result, photo, layout, cards)
 
+    sections = [section(number, result) for number, result in enumerate(results, start=1)]
+    sections.sort(key=lambda section: list(Verdict).index(section.result.verdict))
+    found = [(one.best.position, 0.0) for one in results if one.verdict != Verdict.NO_MATCH]
+    overview = Frame.around(found, *_OVERVIEW) if len(found) > 1 else None
+    frames = [overview, *(section.map and section.map.frame for section in sections)]
     write_page(
         "result.html",
         path,
         title=title,
         note=note,
         skipped=skipped,
-        sections=[section(result) for result in results],
+        sections=sections,
+        overview=overview,
+        streets=_draw_streets(gazetteer, [frame for frame in frames if frame], album),
         album=album,
         chance=chance_text,
         length=_length,
         bearing=_bearing,
     )
+
+
+def _draw_streets(
+    gazetteer: Gazetteer | None, frames: Sequence[Frame], album: Album
+) -> dict[Frame, Embedded]:
+    if gazetteer is None:
+        return {}
+    from crossfix.osm.draw import draw_map
+
+    def draw(frame: Frame) -> Image.Image:
+        return draw_map(gazetteer, frame.box, (frame.width, frame.height), density=2)
+
+    frames = list(dict.fromkeys(frames))[:_MOST_MAPS]
+    pictures = zip(frames, parallel_map(draw, frames, "Drawing maps"), strict=True)
+    return {frame: album.add(picture, picture.width) for frame, picture in pictures}
 
 
 def mark_styles(spots: Sequence[tuple[float, float]]) -> list[tuple[str, str]]:
