@@ -189,7 +189,9 @@ def _hint_for(locator: Locator, options: SearchOptions, post: Post) -> tuple[Hin
 def _shared(answers: Sequence[Answer], own: Result) -> Answer:
     """Give a row without a picture the surest result of its post."""
     surest = max((answer.result for answer in answers), key=lambda result: result.confidence)
-    notes = [f"It takes its place from {surest.photo}."] if surest.photo else surest.notes
+    if not surest.photo:
+        return Answer(replace(surest, photo=own.photo, notes=[*own.notes, *surest.notes]), None, 0)
+    notes = [f"It takes its place from {surest.photo}."]
     candidates = [replace(one, matches=(), heading=None) for one in surest.candidates]
     return Answer(replace(own, candidates=candidates, notes=[*own.notes, *notes]), None, 0)
 

@@ -43,6 +43,7 @@ _LEAST_BELIEF = 0.15  # Where it is less probable than this that any clue holds,
 _SPOT = 75.0  # metres round a spot whose probability it gathers
 _PEAK = 100.0  # metres round a site that count when the best one is chosen
 _BESIDE = 50.0  # metres from a clue's shape within which it is quoted for a place
+_LEADING = 200  # the most probable sites, which are all that count for that
 _APART = 150.0  # metres between spots
 _SAME_ANSWER = 3000.0  # metres; probability beyond this is another answer, not this one's error
 
@@ -306,11 +307,14 @@ def _is_anchor(meaning: Meaning) -> bool:
 
 def _densest(points: NDArray[np.complexfloating], mass: Points) -> int:
     """Of the most probable sites, choose the one with the most probability round it."""
-    leading = np.argsort(-mass)[:200]
+    leading = np.argpartition(-mass, min(_LEADING, len(mass) - 1))[:_LEADING]
+    leading = leading[np.argsort(-mass[leading], kind="stable")]
     peaks = leading[: min(24, np.count_nonzero(mass))]
     scale = mercator.metres_per_unit(points[peaks[0]].imag)
-    metres = np.abs(points[peaks, None] - points[leading]) * scale
-    return int(peaks[np.argmax(np.exp(-((metres / _PEAK) ** 4)) @ mass[leading])])
+    apart = ((points[leading] - points[peaks[0]]) * (scale / _PEAK)).astype(np.complex64)
+    apart = apart[: len(peaks), None] - apart
+    squares = np.minimum(apart.real**2 + apart.imag**2, 4)
+    return int(peaks[np.argmax(np.exp(-(squares**2)) @ mass[leading])])
 
 
 def _spot(

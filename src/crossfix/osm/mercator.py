@@ -26,8 +26,8 @@ def project(lat: ArrayLike, lon: ArrayLike) -> Points:
 
 def point_of(position: Position) -> tuple[float, float]:
     """Convert one position to x and y."""
-    x, y = project(position.lat, position.lon)[0].tolist()
-    return x, y
+    phi = math.radians(min(max(position.lat, -_MAX_LATITUDE), _MAX_LATITUDE))
+    return RADIUS * math.radians(position.lon), RADIUS * math.asinh(math.tan(phi))
 
 
 def position_of(x: float, y: float) -> Position:
