@@ -133,3 +133,21 @@ def test_a_video_is_triaged_and_its_copies_and_stills_are_reposts(town, tiny_sig
     assert "e.txt is not a picture" in table.error[4]
     again = crossfix.triage_photos(tmp_path / "b.webp", earlier=original, model=tiny_siglip)
     assert again.duplicate_of[0] == original
+
+
+def test_a_table_of_posts_keeps_its_rows_and_columns(photos, tiny_siglip, tmp_path):
+    names = ["photos/a.jpg", "", "photos/c.png", "gone.jpg", ""]
+    posts = pd.DataFrame({"photo": names, "caption": list("vwxyz"), "hazard": "mine", "post": "7"})
+    posts.to_csv(path := tmp_path / "posts.csv", index=False)
+    table = crossfix.triage_photos(path, model=tiny_siglip, output=tmp_path / "seen.csv")
+    assert table.photo.fillna("").tolist() == names
+    assert table[["caption", "post_hazard", "post"]].to_numpy().tolist() == [
+        [caption, "mine", "7"] for caption in "vwxyz"
+    ]
+    assert table.duplicate_of.fillna("").tolist() == ["", "", "photos/a.jpg", "", ""]
+    assert table.error.notna().tolist() == [False, False, False, True, False]
+
+    posts.assign(caption=list("vwxy!")).to_csv(path, index=False)
+    seen = tmp_path / "seen.csv"
+    crossfix.triage_photos(path, model=tiny_siglip, earlier=seen, output=seen)
+    assert pd.read_csv(seen).caption.tolist() == list("vwxyz!")

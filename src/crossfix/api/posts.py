@@ -24,7 +24,7 @@ class Entry:
 
     photo: PhotoLike | None  # None if the row names no file
     name: str | None = None  # as the table gives it
-    columns: Mapping[str, str] = field(default_factory=dict)  # all but `photo` and `post`
+    columns: Mapping[str, str] = field(default_factory=dict)  # the other cells of its row
     table: Path | None = None
     line: int = 0  # of its row in that table
 
@@ -106,16 +106,25 @@ def read_posts(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
     return table
 
 
-def posts_in(table: pd.DataFrame, path: Path) -> list[Post]:
-    """Group the rows of a table into posts. File names are relative to `path`."""
+def entries_in(table: pd.DataFrame, path: Path) -> list[Entry]:
+    """Make an entry of each row. File names are relative to `path`."""
     from crossfix.tables import resolve
+
+    entries = []
+    for line, row in zip(table.index, table.to_dict("records"), strict=True):
+        columns = {str(name): cell for name, cell in row.items()}
+        name = columns.pop("photo", "") or None
+        entries.append(Entry(name and resolve(path, name), name, columns, path, line))
+    return entries
+
+
+def posts_in(table: pd.DataFrame, path: Path) -> list[Post]:
+    """Group the rows of a table into posts."""
     from crossfix.tables.cells import identifiers
 
-    table = table.assign(post=identifiers(table["post"]) if "post" in table else "")
+    names = identifiers(table["post"]) if "post" in table else [""] * len(table)
+    entries = entries_in(table.drop(columns="post", errors="ignore"), path)
     posts: dict[str | int, list[Entry]] = {}
-    for number, (line, row) in enumerate(zip(table.index, table.to_dict("records"), strict=True)):
-        columns = {str(name): cell for name, cell in row.items()}
-        photo, post = columns.pop("photo", ""), columns.pop("post")
-        entry = Entry(resolve(path, photo) if photo else None, photo or None, columns, path, line)
-        posts.setdefault(post or number, []).append(entry)
+    for number, (name, entry) in enumerate(zip(names, entries, strict=True)):
+        posts.setdefault(name or number, []).append(entry)
     return [Post(entries, name if isinstance(name, str) else "") for name, entries in posts.items()]

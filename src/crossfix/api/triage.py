@@ -8,12 +8,14 @@ from pathlib import Path
 import pandas as pd
 from pydantic import ConfigDict, TypeAdapter
 
+from crossfix.api.posts import Entry, entries_in, is_table, read_posts
 from crossfix.cache import remembered
 from crossfix.choices import Runtime
 from crossfix.errors import FingerprintError, ImageError, TableError
 from crossfix.files import PLAIN_FORMATS, check_format, is_among, refuse_overwriting
 from crossfix.images.read import find_images, has_picture_extension, open_file
 from crossfix.images.video import is_video
+from crossfix.locate.results import free_name
 from crossfix.tables import numbers, read_table, write_table
 from crossfix.tables.read import read_parts
 from crossfix.triage import Assessment, Triage
@@ -44,7 +46,7 @@ def triage_photos(
     """Suggest which photos and videos show a disaster, and find reposts.
 
     Args:
-        photos: Files, and folders of them.
+        photos: Files, folders of them, and tables of posts, whose other columns are kept.
         earlier: Photos, folders or saved results in which to look for originals too.
         output: A .csv, .json or .parquet file to write. If it is also in `earlier`, it keeps its
             rows, and those of this batch are added.
@@ -52,12 +54,13 @@ def triage_photos(
         runtime: How the model is run.
 
     Returns:
-        A row for every file of this batch, in order. An unreadable one has only its `error`.
+        A row for every file of this batch, in order. An unreadable one has only its `error`,
+        and a table's row without a photo has only its own columns.
         `duplicate_of` names the first photo with the same picture, in `earlier` or in this batch.
 
     Raises:
         ImageError: No photo can be read.
-        TableError: An earlier result cannot be read.
+        TableError: A table of posts or an earlier result cannot be read.
         OutputError: The output cannot be written, or is one of the photos.
         ModelError: The model cannot be found or loaded.
     """
@@ -67,7 +70,8 @@ def triage_photos(
         refuse_overwriting(output, given)
     # A folder may hold this command's own tables, which are no photos.
     tables = [path for path in [*sources, output] if path and _is_table(Path(path))]
-    files = [file for file in find_images(given) if not is_among(file, tables)]
+    entries = [entry for path in given for entry in _entries(path, tables, len(given) == 1)]
+    files = [entry.photo for entry in entries if isinstance(entry.photo, Path)]
     if not files:
         raise ImageError("There is no photo to triage: name a picture, or a folder that has some.")
     triage, reposts = Triage(model, runtime), Reposts[_Name]()
@@ -77,7 +81,7 @@ def triage_photos(
         else:
             _add_photos(source, [*files, *tables], reposts)
 
-    batch = _assess_batch(files, triage, reposts)
+    batch = _assess_batch(entries, triage, reposts)
     if output and is_among(output, sources):
         return _append(batch, Path(output))
     if output:
@@ -85,10 +89,28 @@ def triage_photos(
     return batch
 
 
-def _assess_batch(files: Sequence[Path], triage: Triage, reposts: Reposts[_Name]) -> pd.DataFrame:
+def _entries(path: Path, own_tables: Sequence[str | Path], is_alone: bool) -> list[Entry]:
+    """List a table's rows in order, or else the files at a path."""
+    if is_table(path) and not is_among(path, own_tables):
+        try:
+            return entries_in(read_posts(path), path)
+        except TableError:
+            if is_alone:  # Among other files it gets a row of its own, as any that is unreadable.
+                raise
+    return [Entry(file) for file in find_images([path]) if not is_among(file, own_tables)]
+
+
+def _assess_batch(
+    entries: Sequence[Entry], triage: Triage, reposts: Reposts[_Name]
+) -> pd.DataFrame:
     rows: list[dict[str, object]] = []
     originals: dict[_Name, _Name] = {}
-    for file, outcome in _cached_map(triage.assess, files, Assessment, triage.identity, "Triaging"):
+    files = {at: entry.photo for at, entry in enumerate(entries) if isinstance(entry.photo, Path)}
+    outcomes = _cached_map(
+        triage.assess, [*files.values()], Assessment, triage.identity, "Triaging"
+    )
+    for at, (path, outcome) in zip(files, outcomes, strict=True):
+        file = entries[at].name or path
         if isinstance(outcome, ImageError):
             rows.append({"photo": str(file), "error": str(outcome)})
             continue
@@ -100,10 +122,14 @@ def _assess_batch(files: Sequence[Path], triage: Triage, reposts: Reposts[_Name]
         rows.append(
             row | {"photo": str(file), "fingerprint": b64encode(outcome.fingerprint).decode()}
         )
-    table = pd.DataFrame(rows, columns=_COLUMNS)
+    table = pd.DataFrame(rows, list(files), _COLUMNS)
     if table["error"].notna().all():
         raise ImageError("There is no readable photo to triage: name a picture or a folder.")
-    return table.astype(dict.fromkeys(_COLUMNS, "string") | dict.fromkeys(_NUMBERS, float)).round(6)
+    table = table.astype(dict.fromkeys(_COLUMNS, "string") | dict.fromkeys(_NUMBERS, float))
+    table = table.round(6).reindex(range(len(entries)))
+    for name, cells in pd.DataFrame([entry.columns for entry in entries], dtype="string").items():
+        table[free_name(str(name), table.columns)] = cells
+    return table
 
 
 def _append(batch: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -113,13 +139,19 @@ def _append(batch: pd.DataFrame, path: Path) -> pd.DataFrame:
     is no repost of itself.
     """
     saved = _read_saved(path)
-    is_saved = pd.MultiIndex.from_frame(batch[_IDENTITY].fillna("")).isin(
-        pd.MultiIndex.from_frame(saved[_IDENTITY].fillna(""))
-    )
+    is_saved = _identities(batch).isin(_identities(saved))
     write_table(pd.concat([saved, batch[~is_saved]]), path)
     is_itself = is_saved & batch["duplicate_of"].eq(batch["photo"]).fillna(False)
     batch.loc[is_itself, ["duplicate_of", "duplicate_in"]] = None
     return batch
+
+
+def _identities(table: pd.DataFrame) -> pd.MultiIndex:
+    """Tell rows apart by their photo, or else by their caption."""
+    cells = table.reindex(columns=[*_IDENTITY, "caption"]).astype("string").fillna("")
+    return pd.MultiIndex.from_frame(
+        cells.assign(caption=cells["caption"].where(cells["photo"].eq(""), ""))
+    )
 
 
 def _read_saved(path: Path) -> pd.DataFrame:

@@ -15,7 +15,10 @@ _HEADER = ["photo", "relevant", "kind", "hazard", "lifeline", "duplicate_of"]
 
 def triage(
     photos: Annotated[
-        list[Path], typer.Argument(metavar="PHOTO_OR_FOLDER", help="Photos and videos to triage.")
+        list[Path],
+        typer.Argument(
+            metavar="PHOTO_FOLDER_OR_TABLE", help="Photos and videos, or tables of posts."
+        ),
     ],
     earlier: Annotated[
         list[Path] | None,
@@ -47,7 +50,7 @@ def triage(
         log.info(
             "Wrote %s: %d files triaged, %d relevant, %d reposts, %d unreadable.",
             output,
-            len(table),
+            table["photo"].count(),
             table["relevant"].ge(RELEVANT).sum(),
             table["duplicate_of"].count(),
             table["error"].count(),
@@ -55,6 +58,6 @@ def triage(
     else:
         shown = table.assign(
             relevant=table["relevant"].map("{:.0%}".format, na_action="ignore"),
-            kind=table["kind"].fillna("unreadable"),
+            kind=table["kind"].mask(table["error"].notna(), "unreadable"),
         )
         print_table([_HEADER, *shown[_HEADER].astype("string").fillna("").to_numpy()])
