@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from crossfix.osm.gazetteer import Gazetteer
     from crossfix.reasoning.judge import Judge
 
+_CLOSEST_ZOOM = 22
+
 
 class Gallery:
     """The searchable places of an area. Make one with `build`, or `open` one.
@@ -228,6 +230,36 @@ class Gallery:
         rows, away = nearby(index.xyz, to_xyz(position.lat, position.lon), within)
         ids = index.references[rows[np.argsort(away)[:1]]]
         return next(iter(self.store.references_by_id(ids)), None)
+
+    def place_name(self, position: Position, radius: float = 0) -> str:
+        """Name a position as people would, or give "" where the gallery's map has no name for it.
+
+        Args:
+            position: The position to name.
+            radius: The metres by which it may be off. From 300 the cross street is left out, and
+                with infinity the street too.
+        """
+        if self.gazetteer is None:
+            return ""
+        from crossfix.osm.places import place_name
+
+        return place_name(self.gazetteer, position, vague=radius)
+
+    def map_tile(self, zoom: int, column: int, row: int) -> Image.Image:
+        """Draw a tile of the gallery's map, 512 pixels wide, in the usual XYZ scheme.
+
+        Whoever shows it must also show `gallery.gazetteer.credit`.
+
+        Raises:
+            GalleryError: The gallery has no map, or there is no such tile.
+        """
+        if self.gazetteer is None:
+            raise GalleryError(f"{self.store.folder} has no map: add one with --map.")
+        if not (0 <= zoom <= _CLOSEST_ZOOM and 0 <= min(column, row) <= max(column, row) < 2**zoom):
+            raise GalleryError(f"There is no tile {zoom}/{column}/{row}: check its numbers.")
+        from crossfix.osm.draw import draw_map, tile_box
+
+        return draw_map(self.gazetteer, tile_box(zoom, column, row), (512, 512), credit=False)
 
     def picture(self, reference: Reference, yaw: float | None = None) -> Image.Image:
         """Open the gallery's copy of an image, or the view of a panorama at `yaw`."""

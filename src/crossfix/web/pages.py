@@ -15,6 +15,7 @@ from jinja2 import Environment, StrictUndefined
 from crossfix import fema
 from crossfix.geo.area import Box
 from crossfix.web.accounts.access import role_of
+from crossfix.web.activations.galleries import with_map
 from crossfix.web.models import LIFELINES, Activation, Lane, Photo, Role, State
 
 
@@ -55,8 +56,14 @@ def site_url(request: HttpRequest) -> str:
 def map_setup(request: HttpRequest, activation: Activation, home: Box | None) -> dict[str, Any]:
     """Return the options of map.js. Without `home`, the map starts on the area or the gallery."""
     has_coverage = activation.gallery and role_of(request) >= Role.VIEWER
+    home, drawn = home or (activation.area.bounds if activation.area else None), None
+    if (gallery := with_map(activation.gallery)) and (gazetteer := gallery.gazetteer):
+        address = reverse("map-tile", args=[activation.pk, 0, 0, 0]).replace("0/0/0", "{z}/{x}/{y}")
+        drawn = {"tiles": address, "credit": gazetteer.credit}
+        home = home or (None if gallery.has_imagery and has_coverage else gazetteer.bounds)
     return {
-        "home": home or (activation.area.bounds if activation.area else None),
+        "home": home,
+        "drawn": drawn,
         "outline": reverse("outline", args=[activation.pk]) if activation.outline else "",
         "coverage": reverse("coverage", args=[activation.pk]) if has_coverage else "",
         "tiles": settings.CROSSFIX.tiles,

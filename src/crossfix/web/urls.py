@@ -88,6 +88,7 @@ urlpatterns = [
     page(f"{ACTIVATION}/cards/", "cards", dashboard.cards, ANYONE),
     page(f"{ACTIVATION}/outline/", "outline", dashboard.outline, ANYONE),
     page(f"{ACTIVATION}/coverage/", "coverage", dashboard.coverage, VIEWER),
+    page(f"{ACTIVATION}/map/<int:z>/<int:x>/<int:y>.png", "map-tile", dashboard.map_tile, ANYONE),
     page("records/<int:pk>/", "record", dashboard.record, ANYONE),
     endpoint(f"{PHOTO}/<size>.jpg", "picture", downloads.picture, ANYONE),
     # The API

@@ -32,6 +32,14 @@ def _open(folder: Path) -> Gallery:
     return Gallery.open(folder)
 
 
+def with_map(name: str) -> Gallery | None:
+    """Return a gallery if it can be opened and has a map."""
+    with suppress(CrossfixError):
+        if (gallery := open_gallery(name)).gazetteer:
+            return gallery
+    return None
+
+
 def problems(activation: Activation) -> list[str]:
     """Return a sentence for each thing that keeps new photos from being triaged or searched."""
     if activation.closed:
@@ -52,7 +60,7 @@ def problems(activation: Activation) -> list[str]:
 
 @lru_cache(maxsize=16)
 def _has_imagery(gallery: Gallery, area: Area | None) -> bool:
-    return area is None or len(gallery.coverage(area).cells) > 0
+    return area is None or not gallery.has_imagery or len(gallery.coverage(area).cells) > 0
 
 
 def doubt_about(activation: Activation, position: Position) -> str:
@@ -62,6 +70,8 @@ def doubt_about(activation: Activation, position: Position) -> str:
     try:
         gallery = open_gallery(activation.gallery)
     except CrossfixError:
+        return ""
+    if not gallery.has_imagery:
         return ""
     for within in RIGHT_WITHIN, _FAR_FROM_GALLERY:  # the narrow search is much the quicker
         if any(gallery.nearest(position, imagery, within) for imagery in IMAGERY_TYPES):

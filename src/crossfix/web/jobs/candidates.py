@@ -22,6 +22,9 @@ from crossfix.web.models import Activation, Search
 StoredCandidate = dict[str, Any]
 StoredImage = dict[str, Any]
 
+# Searches that an earlier version stored lack these fields, and get these values.
+_FROM_WORDS = {"basis": "street", "radius_m": None, "place": "", "quotes": ()}
+
 
 def search_area(activation: Activation, drawn: dict[str, Any] | None) -> Area | None:
     """Return where to search: the activation's area, or the part of it that a person has drawn."""
@@ -48,6 +51,7 @@ def store_candidate(candidate: Candidate, gallery: Gallery) -> StoredCandidate:
         "aerial": store_image(candidate.aerial, gallery),
         "matches": [asdict(match) for match in candidate.matches],
         "opinion": None,
+        **{name: getattr(candidate, name) for name in _FROM_WORDS},
     }
 
 
@@ -57,6 +61,11 @@ def store_image(image: Reference | None, gallery: Gallery) -> StoredImage | None
 
 def store_opinion(opinion: Opinion) -> dict[str, Any]:
     return asdict(opinion) | {"decision": opinion.decision, "total": opinion.total}
+
+
+def description(candidate: StoredCandidate) -> dict[str, Any]:
+    """Return a candidate's place name, its radius, and the evidence and words behind it."""
+    return {name: candidate.get(name, usual) for name, usual in _FROM_WORDS.items()}
 
 
 def position_of(candidate: StoredCandidate) -> Position:
@@ -73,6 +82,7 @@ def for_page(search: Search, activation: Activation) -> list[dict[str, Any]]:
         {
             **candidate["position"],
             **{name: candidate[name] for name in ("rank", "verdict", "heading", "yaw")},
+            **description(candidate),
             "chance": chance_text(candidate["confidence"]),
             "street": image_for_page(candidate["reference"], activation),
             "aerial": image_for_page(candidate["aerial"], activation),

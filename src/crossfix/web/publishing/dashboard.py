@@ -1,5 +1,6 @@
 """The map, its charts and the pages of records. They show approved records, and may be public."""
 
+import io
 import json
 import math
 import time
@@ -10,10 +11,10 @@ from django import forms
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 
-from crossfix import Gallery, fema
+from crossfix import Gallery, GalleryError, fema
 from crossfix.geo.area import Box
 from crossfix.web.accounts.access import published_photo, viewable
-from crossfix.web.activations.galleries import open_gallery
+from crossfix.web.activations.galleries import open_gallery, with_map
 from crossfix.web.forms import ParsedField, area_of, cleaned, one_of, parse_view
 from crossfix.web.models import LIFELINES, Activation, Photo, State
 from crossfix.web.pages import map_setup, site_url
@@ -100,6 +101,22 @@ def coverage(request: HttpRequest, pk: int) -> HttpResponse:
 def _coverage(gallery: Gallery, box: Box | None) -> str:
     area = area_of(box) if box else None
     return json.dumps(gallery.coverage(area, most_cells=_COVERAGE_CELLS).geojson())
+
+
+def map_tile(request: HttpRequest, pk: int, z: int, x: int, y: int) -> HttpResponse:
+    if not (gallery := with_map(viewable(request, pk).gallery)):
+        raise Http404
+    try:
+        tile = _map_tile(gallery, z, x, y)
+    except GalleryError:
+        raise Http404 from None
+    return HttpResponse(tile, "image/png", headers={"Cache-Control": "private, max-age=600"})
+
+
+@lru_cache(maxsize=256)
+def _map_tile(gallery: Gallery, zoom: int, column: int, row: int) -> bytes:
+    gallery.map_tile(zoom, column, row).save(file := io.BytesIO(), "PNG", compress_level=3)
+    return file.getvalue()
 
 
 def _snapped(view: Box | None) -> Box | None:

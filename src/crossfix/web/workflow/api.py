@@ -8,7 +8,7 @@ from django.shortcuts import get_object_or_404
 from crossfix import CrossfixError
 from crossfix.web.accounts.access import Request, may_see_source
 from crossfix.web.forms import cleaned
-from crossfix.web.jobs.candidates import StoredCandidate
+from crossfix.web.jobs.candidates import StoredCandidate, description
 from crossfix.web.models import Activation, Photo
 from crossfix.web.pages import find_photo
 from crossfix.web.publishing import records
@@ -100,4 +100,4 @@ def _candidate(candidate: StoredCandidate) -> dict[str, Any]:
     answer = candidate["position"] | {name: candidate[name] for name in _CANDIDATE_FIELDS}
     for imagery, image in ("street", candidate["reference"]), ("aerial", candidate["aerial"]):
         answer[imagery] = {name: image[name] for name in _IMAGE_FIELDS} if image else None
-    return dict(answer)
+    return dict(answer | description(candidate))

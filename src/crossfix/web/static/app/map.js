@@ -4,7 +4,7 @@ import { $, element, getJson, showError, svgElement } from "./page.js";
 const CLOSEST = 21;
 const STEPS = [-4, -3, -2, -1, 0, 1].flatMap((power) => [1, 2, 5].map((step) => step * 10 ** power));
 
-export function makeMap({ home, outline, coverage, tiles, credit }) {
+export function makeMap({ home, outline, coverage, tiles, credit, drawn }) {
   const map = L.map($("#map"), { maxZoom: CLOSEST, minZoom: 1, zoomSnap: 0.5, zoomAnimation: false, attributionControl: false });
   L.control.scale().addTo(map);
   if (home) show(map, [[home[1], home[0]], [home[3], home[2]]]);
@@ -13,6 +13,9 @@ export function makeMap({ home, outline, coverage, tiles, credit }) {
     // Tile servers ask for a referrer. They get the site's name, and no page's.
     L.tileLayer(tiles, { maxZoom: CLOSEST, maxNativeZoom: 19, referrerPolicy: "strict-origin" }).addTo(map);
     if (credit) L.control.attribution({ prefix: element("span", {}, credit).outerHTML }).addTo(map);
+  } else if (drawn) {
+    L.tileLayer(drawn.tiles, { maxZoom: CLOSEST, tileSize: 512, zoomOffset: -1 }).addTo(map);
+    L.control.attribution({ prefix: element("span", {}, drawn.credit).outerHTML }).addTo(map);
   } else {
     addGraticule(map);
   }

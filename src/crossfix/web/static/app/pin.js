@@ -45,6 +45,7 @@ export class Pin {
   }
 
   accept(candidate) {
+    this.isVague = candidate.radius_m > 2 * rightWithin; // as words can be: a person must then choose the precision
     this.move(positionText(candidate), "model");
   }
 
@@ -77,7 +78,7 @@ export class Pin {
   }
 
   resetPrecision() {
-    this.isPrecisionAssumed = fields.origin.value === "model";
+    this.isPrecisionAssumed = fields.origin.value === "model" && !this.isVague;
     this.precisionSpot = null;
     fields.precision.value = this.isPrecisionAssumed ? CANDIDATE_PRECISION : "";
   }

@@ -50,10 +50,17 @@ function look(place) {
     $("#accept").hidden = !chosen;
     $("#accept span").textContent = `Accept candidate ${chosen?.rank}`;
   }
+  setText($("#place"), chosen ? describeCandidate(chosen) : "");
   pin.shown = chosen;
   pin.describe();
   drawCandidates();
   showOpinion();
+}
+
+function describeCandidate({ place, quotes, basis, radius_m }) {
+  const words = quotes.length ? `The post says ${quotes.map((quote) => `“${quote}”`).join(", ")}.` : "";
+  const doubt = basis === "words" ? `Only these words point here, to within about ${radius_m.toLocaleString("en")} m.` : "";
+  return [place && `${place}.`, words, doubt].filter(Boolean).join(" ");
 }
 
 function drawCandidates() {
