@@ -14,6 +14,7 @@ import pandas as pd
 import shapely
 
 from crossfix import Gallery, Position
+from crossfix.geo import from_xyz, metres, to_xyz
 from crossfix.locate.pipeline import Locator
 from crossfix.locate.query import Media, Query
 from crossfix.osm import mercator
@@ -42,19 +43,35 @@ def photos_on_map(gazetteer):
     return photos.assign(position=positions, street=streets).query("street != ''")
 
 
-def outcomes(gallery, without_map, streets, photo):
+def streets_of_views(gallery):
+    views = zip(*from_xyz(gallery.locator.index.xyz), strict=True)
+    return [street_at(gallery.gazetteer, Position(lat=lat, lon=lon)) for lat, lon in views]
+
+
+def outcomes(gallery, without_map, streets_of_rows, photo):
     """Locate one photo in each way. The worst lie names the street of its best wrong candidate."""
     media, random = Media.read(photo.path, with_text=True), np.random.default_rng(photo.Index)
     alone = without_map.locate(Query([replace(media, passages=())]), top=10)[0].result
-    wrong = [one.position for one in alone.candidates if photo.position.distance_to(one.position) > 100]
+    wrong = [
+        one.position for one in alone.candidates if photo.position.distance_to(one.position) > 100
+    ]
     rivals = [street_at(gallery.gazetteer, position) for position in wrong]
-    other = random.choice([street for street in streets if street != photo.street])
+    other = random.choice(sorted(set(streets_of_rows) - {"", photo.street}))
     rival = next((street for street in rivals if street not in ("", photo.street)), other)
     template = random.choice(TEMPLATES)
     results = {"no map": alone}
-    for case, street in {"no caption": "", "true": photo.street, "wrong": other, "worst": rival}.items():
+    for case, street in {
+        "no caption": "",
+        "true": photo.street,
+        "wrong": other,
+        "worst": rival,
+    }.items():
         query = Query([media], captions=[template.format(street)] if street else [])
         results[case] = gallery.locator.locate(query, top=10)[0].result
+    # A search of the true street alone shows what its name can give at best.
+    on_street = np.array([street == photo.street for street in streets_of_rows])
+    own = on_street | (metres(without_map.index.xyz, to_xyz(photo.lat, photo.lon)) <= ON_STREET)
+    results["street known"] = without_map.locate(Query([media], hidden=~own), top=1)[0].result
     return [
         {
             "case": case,
@@ -82,15 +99,22 @@ def report(rows):
         right_in_radius=is_right & (rows.error <= rows.radius),
         conflicts=rows.has_note,
     )
-    for title, part in {"Tuning": rows.tuning, "Held out": ~rows.tuning, "All": rows.error >= 0}.items():
+    for title, part in {
+        "Tuning": rows.tuning,
+        "Held out": ~rows.tuning,
+        "All": rows.error >= 0,
+    }.items():
         print(f"\n{title}\n{counts[part].groupby('case', sort=False).sum().to_string()}")
 
 
 if __name__ == "__main__":
     opened = Gallery.open(sys.argv[1])
-    plain, chosen = Locator(opened.store, opened.model, opened.runtime), photos_on_map(opened.gazetteer)
+    plain, chosen = (
+        Locator(opened.store, opened.model, opened.runtime),
+        photos_on_map(opened.gazetteer),
+    )
     plain.describer = opened.locator.describer
-    names = sorted(set(chosen.street))
+    names = streets_of_views(opened)
     found = parallel_map(
         lambda photo: outcomes(opened, plain, names, photo), list(chosen.itertuples()), "Locating"
     )

@@ -38,6 +38,12 @@ def declared_licence(metadata):
     return " ".join([metadata.get("License-Expression", ""), first_line, *classifiers])
 
 
+def test_only_one_build_of_opencv_is_required():
+    """All builds install the same module, and one with a GUI fails on a server without libGL."""
+    builds = [name for name in installed_dependencies() if name.startswith("opencv")]
+    assert builds == ["opencv-python-headless"]
+
+
 def test_every_restrictive_licence_is_documented():
     restrictive = {
         name

@@ -118,7 +118,7 @@ def test_a_strong_match_stands_whatever_the_words_say(both, town_gallery, photo)
     lying = both.locate(photo[0], caption="Main St and Mill Rd in Brookvale")
     assert alone.verdict == agreeing.verdict == lying.verdict == "likely"
     assert (agreeing.best.basis, agreeing.notes) == ("street+words", [])
-    assert lying.best.basis == "street" and lying.best.position.distance_to(alone.position) < 1
+    assert replace(lying.best, place="") == replace(alone, quotes=[])
     assert "point to another place" in lying.notes[0]
     assert lying.candidates[1].basis == "words"
     assert sum(candidate.confidence for candidate in lying.candidates) <= 1

@@ -254,6 +254,8 @@ def town_app(app, town_gallery):
 class ScriptedGallery:
     """Stands in for a gallery round HERE, and gives the candidates that the test has chosen."""
 
+    gazetteer, has_imagery = None, True
+
     def __init__(self):
         self.answer, self.second_answer = (Verdict.REVIEW, HERE), (Verdict.LIKELY, HERE)
         self.areas, self.is_missing, self.during_second_look = [], False, lambda: None
@@ -263,7 +265,7 @@ class ScriptedGallery:
             raise GalleryError(f"{folder.name} is not a gallery.")
         return self
 
-    def locate(self, photo, *, area, top, thorough=False):
+    def locate(self, photo, *, caption, area, top, thorough=False):
         if not len(self.coverage(area).cells):
             raise GalleryError("The gallery has no imagery in that area: choose a wider one.")
         self.areas.append(area)

@@ -20,7 +20,7 @@ from crossfix.locate.results import Candidate, Match
 from crossfix.matching.patches import Matches
 
 _MATCHES_SHOWN = 40
-_STREET_RADIUS = 20  # metres
+_STREET_RADIUS = 25  # metres; it holds four in five of London's right candidates
 _WORTH_REPORTING = 0.5  # the confidence of a match outside the hint
 
 

@@ -68,7 +68,7 @@ class Calibrator:
     def confidence(self, evidence: Evidence, place: Place) -> float:
         """Give the chance that the photo was taken within `RIGHT_WITHIN` metres of a place.
 
-        A hint may lift it, but not to `LIKELY`, which only the picture itself can earn.
+        A hint or words may lift it, but not to `LIKELY`, which only the picture itself can earn.
         """
         if evidence.is_blank:
             return 0
@@ -77,7 +77,7 @@ class Calibrator:
         if chance < _BELOW_LIKELY and (np.isfinite(evidence.prior) & (evidence.prior < 0)).any():
             hinted = replace(evidence, logits=evidence.logits + evidence.prior)
             return min(curve.confidence(self.features(hinted, place)), _BELOW_LIKELY)
-        return chance
+        return min(chance, _BELOW_LIKELY) if evidence.is_guided else chance
 
     def confidences(self, evidence: Evidence, places: Sequence[Place]) -> list[float]:
         """Calibrate the first place, and share what it leaves among the others and "none of these".

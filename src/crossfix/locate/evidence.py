@@ -48,7 +48,9 @@ class Evidence:
     is_blank: bool = False
     is_mirrored: bool = False  # the matches are then those of the picture's mirror image
     is_thorough: bool = False
+    is_guided: bool = False  # whether words chose or raised its views
     is_borrowed: bool = False  # the matches are those of another picture of the post
+    features: Mapping[str, Any] = field(default_factory=dict)  # of the picture, by source
 
     @property
     def offered_logits(self) -> Floats:

@@ -84,8 +84,8 @@ class Locator:
         """Give one answer for each file of a post, and more for a file that shows several places.
 
         The words are read first, if the gallery has a map. Each picture is searched by itself. Then
-        the pictures of one spot are pooled, a doubtful outcome gets a second look if the query asks
-        for it, and the `top` places are calibrated.
+        the pictures of one spot are pooled. A doubtful outcome is matched with the views that the
+        words fit, and gets a second look if the query asks for it. The `top` places are calibrated.
         """
         words = self._read_words(query, top)
         if not (query.media and self.sources and (query.hint is None or query.hint.any())):
@@ -95,7 +95,7 @@ class Locator:
         prior = log_prior(self.index.xyz, query.hint, query.hidden)
 
         def search(picture: tuple[int, int, Photo]) -> Finding:
-            evidence = self._search(picture[2].image, prior, words)
+            evidence = self._search(picture[2].image, prior)
             return Finding(*picture, evidence, *self.calibrator.best(evidence))
 
         pictures = [
@@ -106,11 +106,17 @@ class Locator:
         ]
         findings = list(in_threads(search, pictures, cores(), ahead=len(pictures)))
         outcomes = combine(findings, self.calibrator)
+        if words and words.has_place and all(f.confidence < confidence.LIKELY for f in outcomes):
+            findings = [self._guided(found, words) for found in findings]
+            outcomes = combine(findings, self.calibrator)
         if query.thorough and any(found.confidence < confidence.LIKELY for found in outcomes):
             outcomes = combine(self._with_second_looks(findings, words), self.calibrator)
         return [
             Answer(
-                self._result(query, found, outcomes, words, top), found.evidence, found.file, words
+                self._result(query, found, outcomes, words, top),
+                replace(found.evidence, features={}),  # A batch keeps every answer.
+                found.file,
+                words,
             )
             for found in outcomes
         ]
@@ -124,10 +130,9 @@ class Locator:
         """
         places = self.calibrator.places(evidence, top, offsets)
         chances = self.calibrator.confidences(evidence, places)
-        if words and chances[0] < confidence.LIKELY:
+        if words and words.has_place and chances[0] < confidence.LIKELY:
             places = self.calibrator.places(raised := words.raised(evidence), top, offsets)
-            alone = self.calibrator.confidence(evidence, places[0])
-            chances = words.capped(self.calibrator.confidences(raised, places), alone)
+            chances = self.calibrator.confidences(raised, places)
         uses_tiles = bool(self.fusion.aerial_weight)
         seen = make_candidates(self.index, evidence, places, chances, uses_tiles=uses_tiles)
         return merge([list(map(words.described, seen)), words.candidates()], top) if words else seen
@@ -160,13 +165,13 @@ class Locator:
         ] or [replace(result, notes=notes)]
         return [Answer(result, None, file, words) for file, result in enumerate(results)]
 
-    def _search(self, image: Image.Image, prior: Floats, words: Words | None) -> Evidence:
+    def _search(self, image: Image.Image, prior: Floats) -> Evidence:
         """Search for one picture, and again if an overlay matched or if it seems mirrored."""
-        evidence = self._search_until_sure(image, prior, words)
+        evidence = self._search_until_sure(image, prior)
         if boxes := self._overlays(image, evidence):
-            evidence = self._search_until_sure(image := covered(image, boxes), prior, words)
+            evidence = self._search_until_sure(image := covered(image, boxes), prior)
         if is_better_mirrored(evidence.matches.values()):
-            mirrored = self._search_until_sure(ImageOps.mirror(image), prior, words)
+            mirrored = self._search_until_sure(ImageOps.mirror(image), prior)
             if mirrored.logits.max() > evidence.logits.max() + confidence.MIRROR_PENALTY:
                 evidence = replace(mirrored, is_mirrored=True)
         return replace(evidence, overlays=boxes, is_blank=is_blank(image))
@@ -183,18 +188,16 @@ class Locator:
             evidence.matches[row]
         )
 
-    def _search_until_sure(
-        self, image: Image.Image, prior: Floats, words: Words | None
-    ) -> Evidence:
+    def _search_until_sure(self, image: Image.Image, prior: Floats) -> Evidence:
         """Describe the picture ever more finely, until the outcome is clear."""
         for description in self.describer.passes(image, self.sources):
-            evidence = self._retrieve_rerank_fuse(description, prior, words)
+            evidence = self._retrieve_rerank_fuse(description, prior)
             if self.calibrator.best(evidence)[1] >= _SURE:
                 break
         return evidence
 
     def _retrieve_rerank_fuse(
-        self, features: Description, prior: Floats, words: Words | None
+        self, features: Description, prior: Floats, words: Words | None = None
     ) -> Evidence:
         sources = self.sources.items()
         retrieved = {name: source.retrieve(features[name], prior) for name, source in sources}
@@ -208,10 +211,27 @@ class Locator:
         }
         scores = {name: found.values for name, found in reranked.items()}
         matches = {row: m for found in reranked.values() for row, m in found.matches.items()}
-        return Evidence(self._fuse(scores, prior), prior, self.fusion.impostor, scores, matches)
+        return Evidence(
+            self._fuse(scores, prior),
+            prior,
+            self.fusion.impostor,
+            scores,
+            matches,
+            features=features,
+        )
 
     def _fuse(self, scores: Mapping[str, Floats], prior: Floats) -> Floats:
         return np.where(np.isfinite(prior), self.fusion(scores), np.float32("-inf"))
+
+    def _guided(self, finding: Finding, words: Words) -> Finding:
+        """Rerank again, with the views that the words fit on the shortlist."""
+        before = finding.evidence
+        again = self._retrieve_rerank_fuse(before.features, before.prior, words)
+        evidence = replace(
+            before, logits=again.logits, scores=again.scores, matches=again.matches, is_guided=True
+        )
+        place, chance = self.calibrator.best(evidence)
+        return replace(finding, evidence=evidence, place=place, confidence=chance)
 
     def _with_second_looks(self, findings: list[Finding], words: Words | None) -> list[Finding]:
         """Look again at the most promising of the pictures that are not likely yet."""
@@ -233,7 +253,12 @@ class Locator:
         scores = {**evidence.scores, "street": street.values}
         logits = self._fuse(scores, evidence.prior)
         evidence = replace(
-            evidence, logits=logits, scores=scores, matches=street.matches, is_thorough=True
+            evidence,
+            logits=logits,
+            scores=scores,
+            matches=street.matches,
+            is_thorough=True,
+            is_guided=False,
         )
         place, chance = self.calibrator.best(evidence)
         return replace(finding, evidence=evidence, place=place, confidence=chance)

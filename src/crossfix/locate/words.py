@@ -1,13 +1,12 @@
 """The words of a post as evidence: they propose places, and raise the views that they fit."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
 from crossfix.arrays import Floats, Ints, top_k
-from crossfix.clues.search import MAX_CONFIDENCE, Spot, search_for
+from crossfix.clues.search import Spot, search_for
 from crossfix.geo import Position, from_xyz
 from crossfix.locate.confidence import verdict
 from crossfix.locate.evidence import Evidence
@@ -17,9 +16,9 @@ from crossfix.locate.results import Candidate
 from crossfix.osm.gazetteer import Gazetteer
 from crossfix.osm.places import place_name
 
-# These two were chosen on London's tuning areas (benchmarks/words_photos.py).
+# These two were set by judgement, and benchmarks/words_photos.py shows what they do.
 _TRUST = 0.9  # the most of the probability that words can move to the views that they fit
-_SHORTLIST = 24  # views that are matched patch by patch because the words fit them
+_SHORTLIST = 48  # views that are matched patch by patch because the words fit them
 
 _CREDIBLE = 0.6  # the chance that evidence holds, from which a conflict with it is worth a note
 _CONFLICT = 150  # metres
@@ -34,6 +33,7 @@ class Words:
         passages = dict.fromkeys(passage for media in query.media for passage in media.passages)
         self._search = search_for(gazetteer, query.captions, passages, query.area)
         self._spots = self._search.spots(top)
+        self.has_place = bool(self._spots)
 
     def candidates(self) -> list[Candidate]:
         """Give the places that the words alone propose."""
@@ -65,22 +65,18 @@ class Words:
 
     def shortlist(self, logits: Floats) -> Ints:
         """Choose the most promising of the rows that the words raise."""
-        if not self._spots:
-            return np.empty(0, int)
         rows = np.flatnonzero(np.isfinite(logits) & (self._logits > 0))
         return rows[top_k((logits + self._logits)[rows], _SHORTLIST)] if len(rows) else rows
 
     def raised(self, evidence: Evidence) -> Evidence:
         """Add the words to the evidence of a picture."""
-        return replace(evidence, logits=evidence.logits + self._logits) if self._spots else evidence
-
-    def capped(self, chances: Sequence[float], without_words: float) -> list[float]:
-        """Keep raised confidences below `likely`, which only the picture itself can earn."""
-        return [min(chance, max(MAX_CONFIDENCE, without_words)) for chance in chances]
+        if not self.has_place:
+            return evidence
+        return replace(evidence, logits=evidence.logits + self._logits, is_guided=True)
 
     def described(self, candidate: Candidate) -> Candidate:
         """Name a place that a picture proposes, and quote the words that fit it."""
-        quotes = self._search.quotes_at(candidate.position) if self._spots else []
+        quotes = self._search.quotes_at(candidate.position) if self.has_place else []
         return replace(
             candidate,
             basis=f"{candidate.basis}+words" if quotes else candidate.basis,

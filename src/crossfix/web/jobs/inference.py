@@ -120,7 +120,10 @@ class InferenceService:
         gallery = open_gallery(photo.activation.gallery)
         area = candidates.search_area(photo.activation, drawn)
         content = pictures.original(photo)
-        return gallery.locate(content, area=area, top=CANDIDATES, thorough=thorough)
+        caption = photo.caption if gallery.gazetteer else None
+        return gallery.locate(
+            content, caption=caption, area=area, top=CANDIDATES, thorough=thorough
+        )
 
     @cached_property
     def _judge(self) -> crossfix.Judge:
