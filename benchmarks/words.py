@@ -117,4 +117,4 @@ if __name__ == "__main__":
     located = locate(table, open_maps(arguments.folder))
     located.to_csv(arguments.folder / "located.csv", index=False)
     report(located)
-    speed(arguments.folder / "washington.sqlite", table[table.set == "washington"].caption.tolist())
+    if not arguments.tuning: speed(arguments.folder / "washington.sqlite", table[table.set == "washington"].caption.tolist())

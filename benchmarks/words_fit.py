@@ -36,7 +36,7 @@ CLUES = {
     "first street": 0.5, "first landmark": 0.5, "after a number": 0.5,
     "overlay": -0.5, "sign": -1.0,
     "link:junction": 1.5, "link:loose junction": 0.5, "link:between": 3.5,
-    "link:numbered block": 3.5,
+    "link:numbered block": 3.5, "link:both named": 0.0, "beside a joiner": 0.5,
     "point:tight:without a street": 2.5, "point:loose:without a street": 0.0,
     "names nearby": 0.3, "roads nearby": 0.5,
 }  # fmt: skip

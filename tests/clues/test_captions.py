@@ -8,6 +8,9 @@ from crossfix.clues.lookup import area_named
 from crossfix.clues.search import MAX_CONFIDENCE, search_for
 from crossfix.errors import MapError
 from crossfix.locate.confidence import LIKELY
+from crossfix.osm.build import build_map
+from crossfix.osm.gazetteer import Gazetteer
+from crossfix.osm.names import key_of
 
 
 def spots(gazetteer, caption, top=3):
@@ -25,6 +28,9 @@ def spots(gazetteer, caption, top=3):
         ("tree down, mill rd/PA Ave", 800, 400, 20),
         ("Pensylvania Avenue and 13th Stret", 200, 400, 20),
         ("#MillRoad at #pennsylvaniaave", 800, 400, 20),
+        ("14 th & U", 400, 200, 20),
+        ("Penn and 13th is under water", 200, 400, 20),
+        ("Mill Rd j/w Pennsylvania Ave", 800, 400, 20),
         ("MLK Blvd and 15th", 600, 800, 20),
         ("st marys ln at 12th", 0, 600, 20),
         ("I-35 at Main St", 1200, 0, 20),
@@ -162,3 +168,20 @@ def test_an_ambiguous_name_lists_the_choices(gazetteer, name):
 def test_an_unknown_name_is_refused(gazetteer, name):
     with pytest.raises(MapError, match="no place called"):
         area_named(gazetteer, name)
+
+
+@pytest.mark.parametrize("written", ["twenty-third st", "Twenty Third Street"])
+def test_a_spelled_ordinal_is_its_number(written):
+    assert key_of(written) == key_of("23rd St")
+
+
+def test_a_stray_way_does_not_hide_the_street_whose_short_name_it_has(map_town, tmp_path):
+    extract = map_town.write(tmp_path / "towns.osm")
+    stray = '<way id="999"><nd ref="1"/><nd ref="3"/><tag k="highway" v="service"/>'
+    extract.write_text(
+        extract.read_text("utf-8").replace("</osm>", f'{stray}<tag k="name" v="Mill"/></way></osm>'),
+        "utf-8",
+    )
+    build_map([extract], tmp_path / "map.sqlite")
+    best = spots(Gazetteer(tmp_path / "map.sqlite"), "at Mill and Pennsylvania Ave")[0]
+    assert best.position.distance_to(map_town.at(800, 400)) < 20

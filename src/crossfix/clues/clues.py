@@ -53,7 +53,7 @@ class Link:
     """Streets that a text ties together: two that meet, or one between two others."""
 
     feature: str
-    quote: str
+    quote: str  # empty where the streets are named apart
     streets: Sequence[Discs]
 
     def discs(self, streets: Sequence[Discs]) -> Discs:
@@ -205,9 +205,13 @@ def _links(
     streets = [(mention, discs_of(line)) for mention in mentions if (line := mention.line)]
     for index, ((left, one), (right, other)) in enumerate(pairwise(streets)):
         joint = [text[at].word for at in range(left.last + 1, right.first)]
-        if len(joint) > 4 or text[right.first].starts_sentence or one.keys & other.keys:
+        if one.keys & other.keys:
+            continue
+        if len(joint) > 4 or text[right.first].starts_sentence:
+            yield Link("both named", "", [one, other])
             continue
         joint = [word for word in joint if word not in words.TRAVEL | words.ROAD_WORDS]
+        joint = ["and"] if joint in (["j"], ["junction", "with"], ["junction"]) else joint  # "j/w"
         lead = text.before(left.first)
         is_range = (lead, joint) in ((word, ["and"]) for word in ("between", "btwn", "btw", "bet"))
         main = streets[index - 1 : index] or streets[index + 2 : index + 3]
@@ -227,6 +231,8 @@ def _links(
         if is_tight or words.LOOSE_JOINERS & set(joint):
             quote = _quote(source, text, left.first, right.last)
             yield Link("junction" if is_tight else "loose junction", quote, [one, other])
+        else:
+            yield Link("both named", "", [one, other])
     for mention, along in streets:
         if number := _house_number(text, mention):
             mention.features.append("after a number")

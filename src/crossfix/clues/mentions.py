@@ -167,13 +167,18 @@ def _respellings(text: Text, index: int, start: str, gazetteer: Gazetteer) -> li
     if not (start or has_type or is_placed or text.is_proper(index)):
         return []
     found = []
-    if 3 <= len(word) <= 5 and (has_type or text.is_proper(index)):
+    if 3 <= len(word) <= 5 and (has_type or text.is_proper(index) or _opens_junction(text, index)):
         found += [(other, "abbreviated") for other in gazetteer.completions(word)]
     if len(word) > 4 and (has_type or not any(gazetteer.probe(start + word))):
         found += [(other, "misspelt") for other in gazetteer.corrections(word)]
     if start and len(word) > 4:
         found += [(street_type, "misspelt") for street_type in words.misspelt_types(word)]
     return found
+
+
+def _opens_junction(text: Text, index: int) -> bool:
+    """Tell whether a word stands as "Lex" does in "Lex and 34th"."""
+    return text[index].text.istitle() and text.after(index) in words.JOINERS
 
 
 def _best_senses(
@@ -220,7 +225,7 @@ def _senses(text: Text, first: int, match: _Match, gazetteer: Gazetteer) -> list
             features += _street_features(text, first, match.last)
         elif has_street:
             features.append("also a street")
-        if has_category:
+        if has_category and not (entry.type in LINES and text.is_proper(first)):
             features.append("also a category")
         if weigh(features) > _HOPELESS:
             senses.append(Sense(entry, features))
@@ -231,7 +236,8 @@ def _is_no_name(text: Text, first: int, last: int) -> bool:
     """Rule out "3 blocks", "second time", "U-turn", "N/S", and "north" for N Street."""
     token, following = text[last], text[last + 1]
     if token.word.isdigit():
-        return text.after(last) in words.UNITS
+        is_street = text.after(last) == "block" and token.text[-2:] in words.ORDINAL_ENDINGS
+        return text.after(last) in words.UNITS and not is_street
     if first < last:
         return False
     if len(token.text) > 1:
@@ -289,6 +295,9 @@ def _street_features(text: Text, first: int, last: int) -> list[str]:
     conditions = {
         "with its type": last > first
         and any(text[index].word in STREET_TYPES for index in range(first + 1, last + 1)),
+        "beside a joiner": first == last
+        and bool(words.JOINERS & {text.before(first), text.after(last)})
+        and not text[first].text.islower(),
         "with another type": text.after(last) in words.ROAD_WORDS,
         "with another direction": text[last + 1].text in words.QUADRANTS,
     }

@@ -23,6 +23,7 @@ from crossfix.osm.discs import SPACING, cells_of
 from crossfix.osm.features import NameType
 from crossfix.osm.gazetteer import Gazetteer
 from crossfix.osm.mercator import Points
+from crossfix.osm.names import WORD
 
 if TYPE_CHECKING:
     from crossfix.geo.area import Area
@@ -344,8 +345,8 @@ def _supporting(quotes: Sequence[str], factors: Points) -> list[str]:
 
 def _without_parts(quotes: Sequence[str]) -> list[str]:
     """Drop each quote that is a part of a longer one."""
-    whole = [q for q in quotes if not any(f" {q} " in f" {o} " and q != o for o in quotes)]
-    return list(dict.fromkeys(whole))
+    padded = {quote: f" {' '.join(WORD.findall(quote))} " for quote in quotes if quote}
+    return [q for q, part in padded.items() if not any(part in o != part for o in padded.values())]
 
 
 def _logit(probability: float) -> float:

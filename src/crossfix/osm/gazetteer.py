@@ -38,6 +38,7 @@ CREATE VIRTUAL TABLE boxes2 USING rtree(id, west, east, south, north);
 """
 
 _MOST_NAMES = 200  # that one key stands for; the fullest forms come first
+_STRAY = 5  # times shorter than the streets whose short name it has
 _WORD_INDEXES = ("words_forwards", "word", "?1"), ("words_backwards", "backwards", "?2")
 _LAST_CHARACTER = "\U0010ffff"
 
@@ -121,6 +122,16 @@ class Gazetteer:
             key,
             _MOST_NAMES,
         )
+        # A stray way called "West 27th" must not hide the whole of West 27th Street.
+        full, short = (
+            sum(len(row[4]) for row in rows if row[:2] == (NameType.STREET, form))
+            for form in (Form.FULL, Form.SHORT)
+        )
+        if 0 < _STRAY * full < short:
+            rows = [
+                (row[0], Form.SHORT, *row[2:]) if row[:2] == (NameType.STREET, Form.FULL) else row
+                for row in rows
+            ]
         fullest = {row[0]: row[1] for row in reversed(rows)}
         # "Chase" is one shop's whole name and another's short one, and may mean either.
         fullest[NameType.LANDMARK] = max(fullest.get(NameType.LANDMARK, 0), Form.SHORT)
@@ -158,9 +169,9 @@ class Gazetteer:
         return [other for other, distance, _ in found if distance]
 
     def _completions(self, start: str) -> list[str]:
-        """Find the words of the longest streets that start so, as "Penn" does "Pennsylvania"."""
+        """Find the words that start so, as "Penn" does "Pennsylvania", longest streets first."""
         rows = self._rows(
-            "SELECT word FROM words WHERE word > ?1 AND word < ?1 || ?2 AND street_points > 0"
+            "SELECT word FROM words WHERE word > ?1 AND word < ?1 || ?2"
             " AND length(word) > length(?1) + 2 ORDER BY street_points DESC LIMIT 2",
             start,
             _LAST_CHARACTER,
