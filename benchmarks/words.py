@@ -1,31 +1,34 @@
 """Locating by words: accuracy, calibration and speed on real posts.
 
-python benchmarks/words.py FOLDER_FOR_MAPS [--tuning]
+python benchmarks/words.py FOLDER_FOR_GALLERIES [--tuning]
 """
 
 import argparse
 import json
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from rapidfuzz import fuzz, process, utils
 
-from crossfix.clues.search import search_for
+from crossfix import Gallery
 from crossfix.geo import distance
-from crossfix.osm.build import build_map
-from crossfix.osm.gazetteer import Gazetteer
 
 DATA = Path(__file__).parents[2] / "shared" / "data" / "words"
 SQUARES = {"washington": 0.008, "manhattan": 0.004}  # degrees
 
 
-def open_maps(folder):
+def open_galleries(folder):
     for town in SQUARES:
-        if not (folder / f"{town}.sqlite").exists():
-            build_map([DATA / town / "map.osm.pbf"], folder / f"{town}.sqlite")
-    return {town: Gazetteer(folder / f"{town}.sqlite") for town in SQUARES}
+        if not (folder / town).exists():
+            Gallery.build(folder / town, map=DATA / town / "map.osm.pbf")
+    return {town: Gallery.open(folder / town) for town in SQUARES}
+
+
+def open_maps(folder):
+    return {town: gallery.gazetteer for town, gallery in open_galleries(folder).items()}
 
 
 def posts():
@@ -44,14 +47,14 @@ def posts():
     return pd.concat(tables, ignore_index=True)
 
 
-def locate(table, maps):
+def locate(table, galleries):
     rows = []
     for post in table.itertuples():
-        spots = search_for(maps[post.map], [post.caption]).spots(1)
+        found = galleries[post.map].locate(caption=post.caption, top=1).candidates
         row = {"error": np.inf, "confidence": 0.0, "radius": np.nan, "quotes": ""}
-        for spot in spots:
+        for spot in found:
             error = float(distance(post.lat, post.lon, spot.position.lat, spot.position.lon))
-            row = {"error": error, "confidence": spot.confidence, "radius": spot.radius}
+            row = {"error": error, "confidence": spot.confidence, "radius": spot.radius_m}
             row["quotes"] = " | ".join(spot.quotes)
         rows.append(row)
     return table.join(pd.DataFrame(rows, table.index))
@@ -89,22 +92,35 @@ def milliseconds(job, captions):
     return 1000 * (time.process_time() - start) / len(captions)
 
 
-def speed(path, captions):
-    """Time a freshly opened map against one fuzzy scan of its names for each caption."""
-    gazetteer = Gazetteer(path)
-    names = [utils.default_process(name) for (name,) in gazetteer._rows("SELECT name FROM names")]
-    ours = milliseconds(lambda caption: search_for(gazetteer, [caption]).spots(1), captions)
-    print(f"A caption takes {ours:.2f} ms")
-    for scorer in fuzz.partial_ratio, fuzz.WRatio:
-        scan = milliseconds(
-            lambda caption, scorer=scorer: process.extract(
-                utils.default_process(caption), names, scorer=scorer
-            ),
-            captions[:100],
-        )
-        print(
-            f"{scorer.__name__} on {len(names)} names: {scan:.1f} ms, {scan / ours:.0f} times that"
-        )
+def through_product(gallery, captions, top=1):
+    return milliseconds(lambda caption: gallery.locate(caption=caption, top=top), captions)
+
+
+def speed(folder, captions):
+    """Time a freshly opened gallery against fuzzy scans of all its names."""
+    names = Gallery.open(folder).gazetteer._rows("SELECT name FROM names")
+    names = [utils.default_process(name) for (name,) in names]
+
+    def whole_caption(caption):
+        return process.extract(utils.default_process(caption), names)
+
+    def each_phrase(caption, scorer=fuzz.ratio):
+        words = utils.default_process(caption).split()
+        phrases = {" ".join(words[at : at + n]) for at in range(len(words)) for n in (1, 2, 3)}
+        return [process.extractOne(phrase, names, scorer=scorer) for phrase in phrases]
+
+    scans = {
+        "the whole caption, by WRatio": milliseconds(whole_caption, captions[::10]),
+        "each phrase, by ratio": milliseconds(each_phrase, captions[::10]),
+        "each phrase, by WRatio": milliseconds(
+            partial(each_phrase, scorer=fuzz.WRatio), captions[::50]
+        ),
+    }
+    for top in 1, 10:
+        ours = through_product(Gallery.open(folder), captions, top)
+        print(f"With {top} candidates, a caption takes {ours:.2f} ms")
+        for scan, theirs in scans.items():
+            print(f"  Scanning for {scan}: {theirs:.1f} ms, {theirs / ours:.1f} times that")
 
 
 if __name__ == "__main__":
@@ -114,7 +130,11 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     table = posts()
     table = table[table.tuning == arguments.tuning]
-    located = locate(table, open_maps(arguments.folder))
+    located = locate(table, open_galleries(arguments.folder))
     located.to_csv(arguments.folder / "located.csv", index=False)
     report(located)
-    if not arguments.tuning: speed(arguments.folder / "washington.sqlite", table[table.set == "washington"].caption.tolist())
+    if not arguments.tuning:
+        speed(
+            arguments.folder / "washington",
+            table[table.set == "washington"].caption.tolist(),
+        )

@@ -1,6 +1,6 @@
 """Fit the weights of the clue model on the tuning half of the posts, and write weights.json.
 
-python benchmarks/words_fit.py FOLDER_FOR_MAPS
+python benchmarks/words_fit.py FOLDER_FOR_GALLERIES
 
 Each weight is pulled towards the starting value below, which was set by judgement. A feature that
 the posts lack, such as a town or a house number, therefore keeps its starting value.

@@ -17,18 +17,11 @@ import numpy as np
 import osmium
 import words
 
-from crossfix.clues.search import search_for
-from crossfix.osm.gazetteer import Gazetteer
+from crossfix import Gallery
 
 STREETS, SHOPS = 40, 459  # in each town, whose own name makes 500 features
 VOWELS = "a", "e", "i", "o", "u", "ar", "en", "il"
-SYLLABLES = [
-    first + second
-    for first in "bcdfghklmnprstvw"
-    for second in ["a", "e", "i", "o", "u", "ar", "en", "il"]
-]
-BUILD = """import sys, pathlib; from crossfix.osm.build import build_map
-*sources, path = map(pathlib.Path, sys.argv[1:]); build_map(sources, path)"""
+SYLLABLES = [first + second for first in "bcdfghklmnprstvw" for second in VOWELS]
 
 
 def write_state(path, features, washington):
@@ -74,23 +67,22 @@ if __name__ == "__main__":
     parser.add_argument("--features", type=int, default=1_000_000)
     arguments = parser.parse_args()
     washington = words.open_maps(arguments.folder)["washington"]
-    extract, state = arguments.folder / "state.osm.pbf", arguments.folder / "state.sqlite"
+    extract, state = arguments.folder / "state.osm.pbf", arguments.folder / "state"
     if not extract.exists():
         write_state(extract, arguments.features, washington)
     if not state.exists():
         start, real = time.perf_counter(), words.DATA / "washington" / "map.osm.pbf"
-        subprocess.run([sys.executable, "-c", BUILD, extract, real, state], check=True)
+        command = "crossfix", "gallery", "build", state, "--map", extract, "--map", real
+        subprocess.run([sys.executable, "-m", *command], check=True)
         used = resource.getrusage(resource.RUSAGE_CHILDREN)
         print(f"Built in {time.perf_counter() - start:.0f} s ({used.ru_utime:.0f} s of CPU)")
-        print(f"Memory {used.ru_maxrss / 1e3:.0f} MB, file {state.stat().st_size / 1e6:.0f} MB")
+        size = (state / "map.sqlite").stat().st_size
+        print(f"Memory {used.ru_maxrss / 1e3:.0f} MB, file {size / 1e6:.0f} MB")
     posts = words.posts().query("set == 'washington' and not tuning")
-    for path in washington.path, state:
-        gazetteer = Gazetteer(path)
+    for path in arguments.folder / "washington", state:
+        gallery = Gallery.open(path)
         for attempt in "first", "second":
-            each = words.milliseconds(
-                lambda caption, gazetteer=gazetteer: search_for(gazetteer, [caption]).spots(1),
-                posts.caption.tolist(),
-            )
+            each = words.through_product(gallery, posts.caption.tolist())
             print(f"{path.name}, {attempt} pass: {each:.2f} ms a caption")
-        located = words.locate(posts.query("names_street == 1"), {"washington": gazetteer})
+        located = words.locate(posts.query("names_street == 1"), {"washington": gallery})
         words.share("Within 100 m", located.error <= 100)

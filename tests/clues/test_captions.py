@@ -179,7 +179,9 @@ def test_a_stray_way_does_not_hide_the_street_whose_short_name_it_has(map_town, 
     extract = map_town.write(tmp_path / "towns.osm")
     stray = '<way id="999"><nd ref="1"/><nd ref="3"/><tag k="highway" v="service"/>'
     extract.write_text(
-        extract.read_text("utf-8").replace("</osm>", f'{stray}<tag k="name" v="Mill"/></way></osm>'),
+        extract.read_text("utf-8").replace(
+            "</osm>", f'{stray}<tag k="name" v="Mill"/></way></osm>'
+        ),
         "utf-8",
     )
     build_map([extract], tmp_path / "map.sqlite")

@@ -38,7 +38,7 @@ class Mention:
     first: int
     last: int
     senses: list[Sense]
-    relation: str = "plain"  # how the spot lies to it: see `relations.py`
+    relation: str = "plain"  # how the spot lies to it: see `clues.Clue`
     bearing: complex = 0  # the direction from it to the spot, as east + north * 1j
     features: list[str] = field(default_factory=list)  # those that all its senses share
 
@@ -60,7 +60,11 @@ class Text(list[Token]):
     def __init__(self, tokens: Sequence[Token]) -> None:
         super().__init__([*tokens, *_PADDING])
         self.tokens = tokens
-        inner = [token.text for token in tokens if token.is_common and not token.starts_sentence]
+        inner = [
+            token.text
+            for token in tokens
+            if token.is_common and (token.text.islower() or not token.starts_sentence)
+        ]
         lower = sum(word.islower() for word in inner)
         # Capitals mean nothing in a text that is all in lower case, upper case or title case.
         self.has_lower_case = lower >= 0.4 * len(inner)
@@ -225,7 +229,7 @@ def _senses(text: Text, first: int, match: _Match, gazetteer: Gazetteer) -> list
             features += _street_features(text, first, match.last)
         elif has_street:
             features.append("also a street")
-        if has_category and not (entry.type in LINES and text.is_proper(first)):
+        if has_category and not (entry.type in LINES and tokens[0].text.istitle()):
             features.append("also a category")
         if weigh(features) > _HOPELESS:
             senses.append(Sense(entry, features))

@@ -1,4 +1,4 @@
-"""The fitted numbers of the clue model. `python benchmarks/words.py fit` writes weights.json."""
+"""The fitted numbers of the clue model. `python benchmarks/words_fit.py` writes weights.json."""
 
 import json
 from collections.abc import Iterable

@@ -132,7 +132,7 @@ class Locator:
         chances = self.calibrator.confidences(evidence, places)
         if words and words.has_place and chances[0] < confidence.LIKELY:
             places = self.calibrator.places(raised := words.raised(evidence), top, offsets)
-            chances = self.calibrator.confidences(raised, places)
+            chances = words.backed(self.calibrator.confidences(raised, places), places[0])
         uses_tiles = bool(self.fusion.aerial_weight)
         seen = make_candidates(self.index, evidence, places, chances, uses_tiles=uses_tiles)
         return merge([list(map(words.described, seen)), words.candidates()], top) if words else seen

@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from crossfix.arrays import Floats, Ints, top_k
-from crossfix.clues.search import Spot, search_for
+from crossfix.clues.search import MAX_CONFIDENCE, Spot, search_for
 from crossfix.geo import Position, from_xyz
-from crossfix.locate.confidence import verdict
+from crossfix.locate.confidence import LIKELY, verdict
 from crossfix.locate.evidence import Evidence
 from crossfix.locate.fusion import TEMPERATURE
+from crossfix.locate.places import Place
 from crossfix.locate.query import Query
 from crossfix.locate.results import Candidate
 from crossfix.osm.gazetteer import Gazetteer
@@ -74,11 +75,28 @@ class Words:
             return evidence
         return replace(evidence, logits=evidence.logits + self._logits, is_guided=True)
 
+    def backed(self, chances: list[float], first: Place) -> list[float]:
+        """Add the chance that the words give to a picture's first place, should the match be false.
+
+        On a street that the words name, even a faint match is then preferred to a blind guess.
+        """
+        spot, (lat, lon) = self._spots[0], from_xyz(first.xyz)
+        if not 0 < chances[0] < spot.confidence:
+            return chances
+        here, at_spot = self._search.odds_at([lat, spot.position.lat], [lon, spot.position.lon])
+        by_words = spot.confidence * min(1, float(here / at_spot))
+        both = min(chances[0] + (1 - chances[0]) * by_words, MAX_CONFIDENCE)
+        return [both, *(chance * (1 - both) / (1 - chances[0]) for chance in chances[1:])]
+
     def described(self, candidate: Candidate) -> Candidate:
         """Name a place that a picture proposes, and quote the words that fit it."""
         quotes = self._search.quotes_at(candidate.position) if self.has_place else []
+        radius = candidate.radius_m
+        if quotes and candidate.confidence < min(2 * self._spots[0].confidence, LIKELY):
+            radius = max(radius or 0, round(self._spots[0].radius))  # It rests mostly on the words.
         return replace(
             candidate,
+            radius_m=radius,
             basis=f"{candidate.basis}+words" if quotes else candidate.basis,
             place=place_name(self._gazetteer, candidate.position),
             quotes=quotes,

@@ -41,15 +41,15 @@ _OTHER_WORDS = _spellings(
     """st saint, mt mount, ft fort, center centre ctr cntr, theater theatre, bridge brg, jr junior,
     university univ, hospital hosp, elementary elem, heights hts, creek crk, park pk, station stn,
     i ih interstate, hwy route rte rt sh sr, apartments apts, building bldg, international intl,
-    bicycle bike, harbor harbour, junction jct jcn, near nr, opposite opp, dr doctor, national natl, broadway bway bdwy"""
+    bicycle bike, harbor harbour, junction jct jcn, near nr, opposite opp, dr doctor,
+    national natl, broadway bway bdwy"""
 )
 _ORDINALS = """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
-    thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
-ORDINALS = {word: str(number) for number, word in enumerate(_ORDINALS.split(), start=1)}
+    thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth"""
+_UNITS = _ORDINALS.split()[:9]
 _TENS = "twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"
-for _ten, _word in enumerate(_TENS, start=2):
-    ORDINALS[f"{_word[:-1]}ieth"] = f"{_ten}0"
-    ORDINALS |= {_word + unit: f"{_ten}{ORDINALS[unit]}" for unit in list(ORDINALS)[:9]}
+_FROM_TWENTY = [word for ten in _TENS for word in (f"{ten[:-1]}ieth", *(ten + u for u in _UNITS))]
+ORDINALS = {word: str(n) for n, word in enumerate(_ORDINALS.split() + _FROM_TWENTY, start=1)}
 _STANDARD = _STREET_TYPES | _DIRECTIONS | _OTHER_WORDS | ORDINALS | {"&": "and", "@": "at"}
 
 STREET_TYPES = frozenset(_STREET_TYPES.values())
@@ -63,7 +63,7 @@ _GENERIC = frozenset(_GENERIC_WORDS.split())
 
 WORD = re.compile(
     r"\b[NnSs]\.[EeWw]\b|(?i:\b(?:north|south)[ -](?:east|west)\b)"
-    rf"|(?i:\b(?:{'|'.join(_TENS)})[ -]?(?:{'|'.join(list(ORDINALS)[:9])})\b)"
+    rf"|(?i:\b(?:{'|'.join(_TENS)})[ -]?(?:{'|'.join(_UNITS)})\b)"
     r"|\d+ (?:th|nd)\b|\d+(?i:st|nd|rd|th)\b|\d+|[^\W\d_]+(?:['’][^\W\d_]+)*|[&@]"
 )
 _ORDINAL = re.compile(r"(\d+)(?:st|nd|rd|th)")

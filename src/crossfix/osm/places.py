@@ -16,7 +16,7 @@ _REACH = 150.0  # metres within which a street or a landmark can name a position
 _AT = 35.0  # metres from a junction within which a position is "at" it, and not "near" it
 _TOUCHING = 12.0  # metres between streets that meet; a county's lines may not quite join
 _DETOURS = {"service": 20.0, "path": 40.0}  # metres by which these must be nearer than a street
-_CELL = 500.0  # map units; the shapes round a cell are read once and kept
+_CELLS = 500.0, 8000.0  # map units; a cell's streets, and a wide one's towns, are read once
 _TOWN_STYLES = "boundary", "town", "postal", "district"  # in order of preference
 _TOWN_REACH = 15_000.0  # metres
 _DISTRICT_REACH = 2000.0
@@ -35,13 +35,13 @@ def place_name(gazetteer: Gazetteer, position: Position, *, vague: float = 0) ->
         The name, which is empty where the map has nothing nearby.
     """
     x, y = mercator.point_of(position)
-    around = _surroundings(gazetteer, x // _CELL, y // _CELL)
+    around, region = (_surroundings(gazetteer, x // side, y // side, side) for side in _CELLS)
     point = shapely.Point(x, y)
     if vague == np.inf:
-        part = around.town(point, ["district"])
+        part = region.town(point, ["district"])
     else:
         part = around.street(point, with_crossing=vague <= 2 * _REACH) or around.landmark(point)
-    return ", ".join(dict.fromkeys(filter(None, (part, around.town(point, _TOWN_STYLES)))))
+    return ", ".join(dict.fromkeys(filter(None, (part, region.town(point, _TOWN_STYLES)))))
 
 
 class _Layer:
@@ -63,13 +63,13 @@ class _Layer:
 class _Surroundings:
     """What lies in and round one cell of a map. Each layer is read when it is first needed."""
 
-    def __init__(self, gazetteer: Gazetteer, column: float, row: float) -> None:
-        self._gazetteer, self._corner = gazetteer, (column * _CELL, row * _CELL)
-        self._scale = float(mercator.metres_per_unit(row * _CELL))
+    def __init__(self, gazetteer: Gazetteer, column: float, row: float, side: float) -> None:
+        self._gazetteer, self._corner, self._side = gazetteer, (column * side, row * side), side
+        self._scale = float(mercator.metres_per_unit(row * side))
 
     def _shapes(self, metres: float, styles: Sequence[str], level: int) -> list[Shape]:
         (west, south), margin = self._corner, metres / self._scale
-        box = west - margin, south - margin, west + _CELL + margin, south + _CELL + margin
+        box = west - margin, south - margin, west + self._side + margin, south + self._side + margin
         return self._gazetteer.shapes(box, level, styles, named=True)
 
     @cached_property
