@@ -66,8 +66,8 @@ class Noaa(SceneCutter):
             return fitting[0]
         offered = fitting or get_close_matches(asked, events, 5, 0.4) or sorted(events)[-10:]
         raise ServiceError(
-            f"{f'noaa:{asked}' if asked else 'noaa'} names no single event of NOAA's: give one such "
-            f"as {', '.join(f'noaa:{event}' for event in offered)}."
+            f"noaa:{asked} names no single event of NOAA's: give one such as "
+            f"{', '.join(f'noaa:{event}' for event in offered)}."
         )
 
     def _flight(self, files: list[re.Match[str]]) -> Iterator[Scene]:
