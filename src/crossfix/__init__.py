@@ -55,7 +55,9 @@ if TYPE_CHECKING:
     from crossfix.geo import Position as Position
     from crossfix.geo.area import Area as Area
     from crossfix.locate.confidence import RIGHT_WITHIN as RIGHT_WITHIN
+    from crossfix.locate.footprints import AerialView as AerialView
     from crossfix.locate.results import Candidate as Candidate
+    from crossfix.locate.results import Footprint as Footprint
     from crossfix.locate.results import Match as Match
     from crossfix.locate.results import Result as Result
     from crossfix.locate.results import Verdict as Verdict
@@ -108,7 +110,8 @@ _NAMES_BY_MODULE = {
     "geo": ["Position"],
     "geo.area": ["Area"],
     "locate.confidence": ["RIGHT_WITHIN"],
-    "locate.results": ["Candidate", "Match", "Result", "Verdict"],
+    "locate.footprints": ["AerialView"],
+    "locate.results": ["Candidate", "Footprint", "Match", "Result", "Verdict"],
     "reasoning.judge": ["Judge", "Opinion"],
     "report.longitudinal.page": ["Report"],
     "report.result_page": ["chance_text", "mark_styles"],

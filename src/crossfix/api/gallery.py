@@ -27,13 +27,14 @@ from crossfix.geo import Position, nearby, parse_distance, to_xyz
 from crossfix.locate.pipeline import Locator
 from crossfix.locate.query import PhotoLike
 from crossfix.locate.recipes import indexers_for
-from crossfix.locate.results import Result
+from crossfix.locate.results import Candidate, Result
 from crossfix.work import log, on_cores
 
 if TYPE_CHECKING:
     from crossfix.evaluation.scoring import Evaluation
     from crossfix.gallery.plan import Plan
     from crossfix.geo.area import Area
+    from crossfix.locate.footprints import AerialView
     from crossfix.osm.gazetteer import Gazetteer
     from crossfix.reasoning.judge import Judge
 
@@ -264,6 +265,17 @@ class Gallery:
     def picture(self, reference: Reference, yaw: float | None = None) -> Image.Image:
         """Open the gallery's copy of an image, or the view of a panorama at `yaw`."""
         return open_copy(self.store, reference.key, yaw)
+
+    def aerial_views(self, candidate: Candidate) -> list[AerialView]:
+        """Draw the aerial imagery as the camera of a candidate from the air would see it.
+
+        Returns:
+            One picture, or the oldest and the newest where the gallery has several dates. There is
+            none for a candidate without a footprint, or whose imagery has been withdrawn.
+        """
+        from crossfix.locate.footprints import aerial_views
+
+        return aerial_views(self.locator.index.ground, candidate)
 
     def image_path(self, key: str) -> Path:
         """Give the JPEG file that is the gallery's copy of the image with this `Reference.key`."""

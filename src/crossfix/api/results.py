@@ -13,11 +13,12 @@ from crossfix.gallery.imagery import open_copy
 from crossfix.gallery.index import GalleryIndex
 from crossfix.gallery.store import Reference
 from crossfix.geo import from_xyz
-from crossfix.locate.results import Result, Verdict
+from crossfix.locate.results import FROM_AIR, Candidate, Result, Verdict
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from crossfix.locate.footprints import AerialView
     from crossfix.osm.gazetteer import Gazetteer
     from crossfix.reasoning.judge import Judge
 
@@ -57,7 +58,7 @@ class Results:
         """Give the same rows as a pandas table."""
         return _table(self.rows())
 
-    def save(self, path: str | Path, *, note: str = "") -> None:
+    def save(self, path: str | Path, *, note: str = "", footprints: bool = False) -> None:
         """Write the results in the format that the extension names.
 
         A GIS format gets one feature for each photo, without a point if it was not found, unless
@@ -66,17 +67,19 @@ class Results:
         Args:
             path: A name that ends in .html, .csv, .json, .parquet, .geojson, .gpkg or .kml.
             note: A banner for the HTML page.
+            footprints: In a GIS format, give each photo from the air its footprint as a polygon, in
+                place of a point. Other photos then have no geometry.
 
         Raises:
             OutputError: The format is unknown, or the file cannot be written.
         """
-        check_format(path := Path(path), FORMATS)
+        check_format(path := Path(path), GIS_FORMATS if footprints else FORMATS)
         if path.suffix.lower() != ".html":
             from crossfix.tables import write_table
 
-            if path.suffix.lower() in GIS_FORMATS and not self._all_candidates_in_gis:
-                return write_table(_table([_feature(result) for result in self]), path)
-            return write_table(self.to_frame(), path)
+            is_one_each = path.suffix.lower() in GIS_FORMATS and not self._all_candidates_in_gis
+            rows = [_feature(result) for result in self] if is_one_each else self.rows()
+            return write_table(_table(rows), path, polygons="footprint" if footprints else None)
         from crossfix.report.result_page import write_result_page
 
         return write_result_page(
@@ -85,10 +88,16 @@ class Results:
             coverage=np.column_stack(from_xyz(self._index.xyz)),
             reference_image=lambda candidate: self._image(candidate.reference, candidate.yaw),
             aerial_image=lambda candidate: self._image(candidate.aerial),
+            aerial_views=self._aerial_views,
             gazetteer=self._gazetteer,
             note=note,
             skipped=self.skipped,
         )
+
+    def _aerial_views(self, candidate: Candidate) -> list[AerialView]:
+        from crossfix.locate.footprints import aerial_views
+
+        return aerial_views(self._index.ground, candidate)
 
     def _image(self, reference: Reference | None, yaw: float | None = None) -> Image.Image:
         assert reference, "the page asks only for pictures that a candidate has"
@@ -103,6 +112,7 @@ def _feature(result: Result) -> dict[str, Any]:
         row |= dict.fromkeys(
             ["usng", "reference", "credit", "licence", "basis", "place", "words"], ""
         )
+        row = {name: cell for name, cell in row.items() if name not in FROM_AIR}
     return row
 
 

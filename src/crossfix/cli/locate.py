@@ -60,17 +60,25 @@ def locate(
     output: Annotated[
         Path | None, options.output("Write .html, .csv, .json, .parquet, .geojson, .gpkg or .kml.")
     ] = None,
+    footprints: Annotated[
+        bool,
+        typer.Option(
+            "--footprints", help="In a GIS file, draw what each photo from the air shows."
+        ),
+    ] = False,
     runtime: options.RuntimeOption = Runtime.AUTO,
 ) -> None:
     """Propose places for photos, videos and captions, each with a confidence."""
     from crossfix.api.results import FORMATS
-    from crossfix.files import check_format, check_not_input
+    from crossfix.files import GIS_FORMATS, check_format, check_not_input
     from crossfix.work import log
 
     if not (photos := photos or []) and caption is None:
         raise CrossfixError("There is nothing to locate: name a photo, or give --caption.")
+    if footprints and not output:
+        raise CrossfixError("--footprints needs a GIS file: give one as -o, such as -o found.gpkg.")
     if output:
-        check_format(output, FORMATS)
+        check_format(output, GIS_FORMATS if footprints else FORMATS)
         check_not_input(output, Path(area) if area else None, *photos)
     if judge_model and not judge:
         raise CrossfixError("--judge-model names no server: give its URL as --judge too.")
@@ -90,7 +98,7 @@ def locate(
     if asked:
         results = results.judged(asked)
     if output:
-        results.save(output)
+        results.save(output, footprints=footprints)
         verdicts = [result.verdict for result in results]
         counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in crossfix.Verdict)
         log.info("Wrote %s: %s, %d skipped.", output, counts, len(results.skipped))

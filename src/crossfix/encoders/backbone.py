@@ -85,6 +85,13 @@ class EarlierPatchValues(PatchValues):
         return round(blocks * 5 / 6)
 
 
+class MiddlePatchValues(PatchValues):
+    """The same, two thirds of the way through. Aerial pictures match as well there, and sooner."""
+
+    def depth(self, blocks: int) -> int:
+        return round(blocks * 2 / 3)
+
+
 class ImageEmbedding(Backbone):
     """SigLIP's embedding of a whole picture, which can be compared with text embeddings."""
 

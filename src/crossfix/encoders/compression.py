@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from crossfix.arrays import Floats, normalize
+from crossfix.arrays import Floats, Ints, normalize
 from crossfix.encoders.encoder import Patches
 
 DIMENSIONS = 96  # 128 and 160 gained under a point on London's tuning areas
@@ -61,9 +61,8 @@ class PatchCompressor:
     def pack(self, patches: Patches) -> bytes:
         """Serialise: columns, rows, the count and each cell as 16-bit numbers, then the codes."""
         features = self.project(patches).features
-        codes = np.digitize(features * np.sqrt(features.shape[1]), _STEPS).astype(np.uint8)
         head = np.array([*patches.grid, len(patches.cells), *patches.cells], dtype="<u2")
-        return head.tobytes() + bytes((codes.reshape(-1, 4) << _SHIFTS).sum(axis=1, dtype=np.uint8))
+        return head.tobytes() + quantise(features * np.sqrt(features.shape[1]))
 
 
 def unpack(data: bytes) -> Patches:
@@ -71,8 +70,18 @@ def unpack(data: bytes) -> Patches:
     columns, rows, count = np.frombuffer(data, "<u2", 3).tolist()
     cells = np.frombuffer(data, "<u2", count, offset=6)
     codes = np.frombuffer(data, np.uint8, offset=6 + 2 * count)
-    features = _LEVELS_OF_BYTE.take(codes, axis=0).reshape(count, -1)
-    return Patches(normalize(features), cells, (columns, rows))
+    return Patches(normalize(dequantise(codes.reshape(count, -1))), cells, (columns, rows))
+
+
+def quantise(numbers: Floats) -> bytes:
+    """Keep two bits of each number, given that they have a deviation of about one."""
+    codes = np.digitize(numbers, _STEPS).astype(np.uint8)
+    return bytes((codes.reshape(-1, 4) << _SHIFTS).sum(axis=1, dtype=np.uint8))
+
+
+def dequantise(codes: Ints) -> Floats:
+    """Turn each byte on the last axis back into four numbers."""
+    return np.asarray(_LEVELS_OF_BYTE.take(codes, axis=0).reshape(*codes.shape[:-1], -1))
 
 
 def _randomly_rotated(projection: Floats) -> Floats:

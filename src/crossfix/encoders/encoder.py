@@ -13,7 +13,7 @@ from crossfix.encoders.checkpoint import Checkpoint
 from crossfix.encoders.runtime import Network, OutputType, load
 
 GRID_PATCHES = 391  # a picture is resized to about this many, keeping its shape: 23×17 at 4:3
-_LEAST_DETAIL = 0.7  # grey levels
+LEAST_DETAIL = 0.7  # grey levels
 _FEWEST_TEXTURED = 16  # patches
 _LONGEST_SIDE = 64  # patches
 _MARGIN = 8  # patches
@@ -69,7 +69,7 @@ class Encoder:
             saliency[~is_textured] = -1
             count = min(count, max(int(is_textured.sum()), _FEWEST_TEXTURED))
         cells = np.sort(top_k(saliency, count))
-        features = self._network(self._patch_output)(pixels=np.asarray(stretched)[None], kept=cells)
+        features = self.network(self._patch_output)(pixels=np.asarray(stretched)[None], kept=cells)
         return Patches(features[0], cells, grid)
 
     def drift(self, image: Image.Image, patches: Patches, corner: int) -> Floats:
@@ -83,12 +83,12 @@ class Encoder:
         framed = np.pad(pixels, margins * self.checkpoint.patch)
         row, column = np.divmod(patches.cells, patches.grid[0])
         cells = (row + top) * (patches.grid[0] + _MARGIN) + column + left
-        moved: Floats = self._network(self._patch_output)(pixels=framed[None], kept=cells)[0]
+        moved: Floats = self.network(self._patch_output)(pixels=framed[None], kept=cells)[0]
         return moved - patches.features
 
     def pooled(self, image: Image.Image, size: tuple[int, int]) -> Floats:
         """Give the mean patch token of the picture at `size` (width, height), at length one."""
-        return normalize(self._network("Pooled")(pixels=self.pixels(image, size)[None])[0])
+        return normalize(self.network("Pooled")(pixels=self.pixels(image, size)[None])[0])
 
     def pixels(self, image: Image.Image, size: tuple[int, int]) -> Ints:
         """Resize the picture to the whole number of patches that is nearest to `size`."""
@@ -102,7 +102,7 @@ class Encoder:
         patch = self.checkpoint.patch
         return image.resize((grid[0] * patch, grid[1] * patch), Image.Resampling.BICUBIC)
 
-    def _network(self, output: OutputType) -> Network:
+    def network(self, output: OutputType) -> Network:
         with self._loading:
             if output not in self._networks:
                 self._networks[output] = load(self.checkpoint, output, self.runtime)
@@ -135,7 +135,7 @@ def _textured(image: Image.Image, grid: tuple[int, int]) -> Mask:
     grey = np.pad(np.asarray(small, np.float32), 1, mode="reflect", reflect_type="odd")
     around = (grey[:-2, 1:-1] + grey[2:, 1:-1] + grey[1:-1, :-2] + grey[1:-1, 2:]) / 4
     detail = np.abs(grey[1:-1, 1:-1] - around).reshape(rows, 4, columns, 4).mean(axis=(1, 3))
-    return np.asarray(detail > _LEAST_DETAIL)
+    return np.asarray(detail > LEAST_DETAIL)
 
 
 def _saliency(image: Image.Image, grid: tuple[int, int]) -> Floats:

@@ -19,7 +19,7 @@ from crossfix.errors import ModelError
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 OutputType = Literal[
-    "Pooled", "PatchValues", "EarlierPatchValues", "ImageEmbedding"
+    "Pooled", "PatchValues", "EarlierPatchValues", "MiddlePatchValues", "ImageEmbedding"
 ]  # the classes of encoders.backbone
 Network = Callable[..., Floats]
 

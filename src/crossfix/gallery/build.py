@@ -9,7 +9,9 @@ from filelock import FileLock, Timeout
 from crossfix.arrays import Arrays
 from crossfix.choices import RecipeName
 from crossfix.encoders.model import Model
+from crossfix.encoders.overhead import OverheadEncoder
 from crossfix.errors import GalleryError
+from crossfix.gallery.ground_indexing import GroundIndexer
 from crossfix.gallery.index import Index, link
 from crossfix.gallery.indexing import Indexer, Workers
 from crossfix.gallery.intake import Intake
@@ -37,6 +39,8 @@ def update(
     earlier = store.references()
     earlier_keys = {reference.key for reference in earlier}
     is_damaged = discard_damage(store, earlier_keys)
+    tiles = indexers["aerial"].describer.aerial
+    ground = GroundIndexer(store, OverheadEncoder(tiles.checkpoint, tiles.runtime))
     kept = [reference for reference in earlier if reference not in withdraw]
 
     by_type: dict[ImageryType, list[Reference]] = {}
@@ -46,6 +50,8 @@ def update(
             with closing(intake.keys(pictures.get(kind, []))) as keys:
                 indexer.encode(keys, workers)
             by_type[kind] = intake.references
+            if kind == "aerial" and indexer.keeps_ground:
+                ground.encode(intake.references)
     references = [reference for images in by_type.values() for reference in images]
     if len(references) < fewest:
         raise GalleryError(
@@ -61,7 +67,8 @@ def update(
             bases, bundles = [*bases, basis], bundles | made
         bundles["links"] = link(*(Index.load(bundles.get(kind, {})).xyz for kind in indexers))
         withdrawn = earlier_keys - {reference.key for reference in references}
-        store.publish(references, bundles, bases, withdrawn)
+        ground_bases, made, outdated_blocks = ground.index()
+        store.publish(references, bundles | made, bases + ground_bases, withdrawn | outdated_blocks)
     require_copies(store, references)
 
 

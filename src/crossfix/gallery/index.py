@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +12,11 @@ from crossfix.gallery.store import ImageryType, Reference, Store, View
 from crossfix.gallery.vectors import write_vectors
 from crossfix.geo import to_xyz
 from crossfix.work import parallel_map
+
+if TYPE_CHECKING:
+    from crossfix.gallery.ground import Ground
+
+GROUND = "ground"  # the bundle of the grid for photos from the air
 
 _CHUNK = 64  # views read at a time
 _SAME_PLACE = 5  # metres
@@ -92,6 +99,15 @@ class GalleryIndex:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    @cached_property
+    def ground(self) -> Ground | None:
+        """The grid on which photos from the air are aligned, if the gallery has one."""
+        if GROUND not in self.bundles:
+            return None
+        from crossfix.gallery.ground import Ground
+
+        return Ground.of(self.store, self.bundles[GROUND])
 
     def is_panorama(self) -> Mask:
         """Mark the rows that are one of several views of an image. Those are stored together."""

@@ -47,6 +47,8 @@ class Indexer(ABC):
     describer: Describer
     kind: ImageryType
 
+    keeps_ground = False  # whether its tiles also go into the grid for photos from the air
+
     @property
     def branch(self) -> Branch:
         model = self.describer.model
@@ -60,19 +62,25 @@ class Indexer(ABC):
     def index(self, references: Sequence[Reference]) -> tuple[str, dict[str, Arrays]]:
         """Index the images, and return the basis of their views and the arrays to publish."""
 
-    def _encode_new(
-        self, keys: Iterable[str], basis: str, job: Callable[[str], EncodedImage], workers: Workers
-    ) -> None:
-        done = set(self.store.view_ids(basis))
-        unsaved, saved_at = [], time.monotonic()
-        try:
-            for image in workers(job, (key for key in keys if key not in done)):
-                unsaved.append(image)
-                if time.monotonic() - saved_at > _SAVE_EVERY:
-                    self.store.add_views(basis, unsaved)
-                    unsaved, saved_at = [], time.monotonic()
-        finally:
-            self.store.add_views(basis, unsaved)
+
+def encode_new(
+    store: Store,
+    keys: Iterable[str],
+    basis: str,
+    job: Callable[[str], EncodedImage],
+    workers: Workers,
+) -> None:
+    """Run `job` on the keys that have no views in this basis, and save its results as they come."""
+    done = set(store.view_ids(basis))
+    unsaved, saved_at = [], time.monotonic()
+    try:
+        for image in workers(job, (key for key in keys if key not in done)):
+            unsaved.append(image)
+            if time.monotonic() - saved_at > _SAVE_EVERY:
+                store.add_views(basis, unsaved)
+                unsaved, saved_at = [], time.monotonic()
+    finally:
+        store.add_views(basis, unsaved)
 
 
 class PatchIndexer(Indexer):
@@ -95,7 +103,7 @@ class PatchIndexer(Indexer):
         def encode_image(key: str) -> EncodedImage:
             return key, _packed(self._patches(key), compressor)
 
-        self._encode_new(keys, compressor.basis, encode_image, workers)
+        encode_new(self.store, keys, compressor.basis, encode_image, workers)
 
     def index(self, references: Sequence[Reference]) -> tuple[str, dict[str, Arrays]]:
         compressor = self._compressor()
@@ -161,13 +169,14 @@ class VectorIndexer(Indexer):
     """Stores a few vectors for each whole image, and indexes them after the branch's head."""
 
     always_exact = False
+    keeps_ground = True
 
     @property
     def _basis(self) -> str:
         return f"{self.kind}-{self.branch.fingerprint}"
 
     def encode(self, keys: Iterator[str], workers: Workers) -> None:
-        self._encode_new(keys, self._basis, self._encode_image, workers)
+        encode_new(self.store, keys, self._basis, self._encode_image, workers)
 
     def index(self, references: Sequence[Reference]) -> tuple[str, dict[str, Arrays]]:
         index = write_index(
@@ -194,6 +203,7 @@ class ExactVectorIndexer(VectorIndexer):
     """Never builds an approximate index, because the paper's fusion needs every score."""
 
     always_exact = True
+    keeps_ground = False
 
 
 def fit_patch_weights(store: Store, saved_index: Arrays, width: int) -> PatchWeights:

@@ -33,6 +33,7 @@ class Intake:
         self._earlier = [reference for reference in earlier if reference.kind == kind]
         self._gaps: list[Position] = []
         self._origins: set[tuple[str, str]] = set()
+        self._ground_sizes: dict[str, float] = {}
         self.references: list[Reference] = []
 
     def keys(self, pictures: Sequence[Picture]) -> Generator[str]:
@@ -57,6 +58,7 @@ class Intake:
                 "named above, or check that the source covers the area."
             )
         self._store.add_origins(self._origins)
+        self._store.add_ground_sizes(self._ground_sizes)
         # An image that is given again takes its new position and credit.
         kept = [reference for reference in self._earlier if reference.key not in seen]
         if outdated := self._outdated(kept, given):
@@ -77,6 +79,8 @@ class Intake:
         except ImageError as error:
             log.warning("%s skipped: %s", picture.source, error)
             return None
+        if picture.ground_size:
+            self._ground_sizes[reference.key] = picture.ground_size
         if picture.path:
             self._origins.add((reference.key, path_hash(picture.path)))
         return reference

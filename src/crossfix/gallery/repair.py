@@ -3,6 +3,8 @@
 from collections.abc import Collection, Iterable
 
 from crossfix.errors import GalleryError
+from crossfix.gallery.ground import Ground
+from crossfix.gallery.index import GROUND
 from crossfix.gallery.store import Reference, Store
 from crossfix.gallery.vectors import Vectors
 from crossfix.work import log, parallel_map
@@ -48,6 +50,8 @@ def _index_is_whole(store: Store) -> bool:
     try:
         for saved in filter(None, store.bundles("street", "aerial")):
             Vectors(store, saved, check_all=True)
+        if ground := Ground.of(store, *store.bundles(GROUND)):
+            _ = ground.codes
     except GalleryError:
         return False
     return True

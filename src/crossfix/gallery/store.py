@@ -49,6 +49,9 @@ ALTER TABLE views ADD COLUMN checksum INTEGER;
 ALTER TABLE arrays ADD COLUMN checksum INTEGER;
 CREATE TABLE origins (key TEXT NOT NULL, path_hash TEXT NOT NULL, PRIMARY KEY (key, path_hash));
 """,
+    """
+CREATE TABLE ground_sizes (key TEXT PRIMARY KEY, metres REAL NOT NULL);
+""",
 ]
 FORMAT = len(_MIGRATIONS)
 
@@ -195,6 +198,14 @@ class Store:
         with self._transaction() as database:
             database.executemany("INSERT OR IGNORE INTO origins VALUES (?, ?)", origins)
 
+    def ground_sizes(self) -> dict[str, float]:
+        """Map the key of each aerial tile whose size is known to its side in metres."""
+        return dict(self._rows("SELECT key, metres FROM ground_sizes"))
+
+    def add_ground_sizes(self, sizes: Mapping[str, float]) -> None:
+        with self._transaction() as database:
+            database.executemany("REPLACE INTO ground_sizes VALUES (?, ?)", sizes.items())
+
     def drop_damaged_features(self) -> int:
         """Delete the views and arrays that fail their checksums, and return how many there were.
 
@@ -238,7 +249,7 @@ class Store:
                 "DELETE FROM views WHERE basis NOT IN (SELECT value FROM json_each(?))",
                 [json.dumps(list(bases))],
             )
-            for table in "views", "origins":
+            for table in "views", "origins", "ground_sizes":
                 query = f"DELETE FROM {table} WHERE key IN (SELECT value FROM json_each(?))"
                 database.execute(query, [json.dumps(list(withdrawn))])
             _set(database, {"building": False, "built": True, "edition": uuid.uuid4().hex})

@@ -21,7 +21,7 @@ from crossfix.matching.patches import Matches
 
 _MATCHES_SHOWN = 40
 _STREET_RADIUS = 25  # metres; it holds four in five of London's right candidates
-_WORTH_REPORTING = 0.5  # the confidence of a match outside the hint
+WORTH_REPORTING = 0.5  # the confidence of a match outside the hint
 
 
 def make_candidates(
@@ -70,7 +70,7 @@ def notes_for(
     finding: Finding, outcomes: Sequence[Finding], query: Query, calibrator: Calibrator
 ) -> list[str]:
     """Write the sentences that tell a user what was unusual about one outcome of a post."""
-    evidence, notes = finding.evidence, []
+    evidence, notes = finding.evidence, list(finding.evidence.from_air.notes)
     if evidence.is_blank:
         notes.append("The picture shows too little to search for.")
     if evidence.is_mirrored and not evidence.is_borrowed:
@@ -92,7 +92,7 @@ def _outside_hint(finding: Finding, hint: Mask, calibrator: Calibrator) -> list[
     evidence = finding.evidence
     place, chance = calibrator.best(replace(evidence, prior=np.zeros_like(evidence.prior)))
     away = metres(place.xyz, finding.place.xyz)
-    if hint[place.row] or chance < _WORTH_REPORTING or away <= confidence.RIGHT_WITHIN:
+    if hint[place.row] or chance < WORTH_REPORTING or away <= confidence.RIGHT_WITHIN:
         return []
     return [
         f"A better match ({min(chance, 0.99):.0%}) lies outside the area that was asked for, at "

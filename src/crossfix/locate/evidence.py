@@ -8,6 +8,7 @@ import numpy as np
 
 from crossfix.arrays import Floats, Ints, Mask
 from crossfix.geo import metres
+from crossfix.locate.results import Candidate
 from crossfix.matching.overlays import Box
 from crossfix.matching.patches import Matches
 
@@ -35,6 +36,18 @@ class EvidenceSource(Protocol):
 
 
 @dataclass(frozen=True)
+class FromAir:
+    """What aligning a picture with the aerial imagery gave. It is not about rows."""
+
+    candidates: Sequence[Candidate] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def confidence(self) -> float:
+        return self.candidates[0].confidence if self.candidates else 0
+
+
+@dataclass(frozen=True)
 class Evidence:
     """The fused scores of one picture, or of several pictures that were pooled."""
 
@@ -51,6 +64,7 @@ class Evidence:
     is_guided: bool = False  # whether words chose or raised its views
     is_borrowed: bool = False  # the matches are those of another picture of the post
     features: Mapping[str, Any] = field(default_factory=dict)  # of the picture, by source
+    from_air: FromAir = field(default_factory=FromAir)
 
     @property
     def offered_logits(self) -> Floats:

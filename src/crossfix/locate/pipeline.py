@@ -32,6 +32,7 @@ from crossfix.matching.verification import is_better_mirrored
 from crossfix.work import cores, in_threads
 
 if TYPE_CHECKING:
+    from crossfix.locate.air_candidates import AirLocator
     from crossfix.locate.words import Words
     from crossfix.osm.gazetteer import Gazetteer
 
@@ -79,13 +80,19 @@ class Locator:
             self.index.xyz, self.index.is_panorama(), recipe.blend_radius, curves
         )
         self.second_look = SecondLook(self.index, runtime)
+        self.air: AirLocator | None = None
+        if model and self.index.ground:
+            from crossfix.locate import air_candidates
+
+            self.air = air_candidates.AirLocator(self.index, model.aerial.checkpoint, runtime)
 
     def locate(self, query: Query, top: int) -> list[Answer]:
         """Give one answer for each file of a post, and more for a file that shows several places.
 
-        The words are read first, if the gallery has a map. Each picture is searched by itself. Then
-        the pictures of one spot are pooled. A doubtful outcome is matched with the views that the
-        words fit, and gets a second look if the query asks for it. The `top` places are calibrated.
+        The words are read first, if the gallery has a map. Each picture is searched by itself, from
+        the street and then from the air. Then the pictures of one spot are pooled. A doubtful
+        outcome is matched with the views that the words fit, and gets a second look if the query
+        asks for it. The `top` places are calibrated.
         """
         words = self._read_words(query, top)
         if not (query.media and self.sources and (query.hint is None or query.hint.any())):
@@ -105,12 +112,14 @@ class Locator:
             for photo in shot
         ]
         findings = list(in_threads(search, pictures, cores(), ahead=len(pictures)))
-        outcomes = combine(findings, self.calibrator)
+        if self.air:
+            findings = self.air.searched(findings, query, words)
+        outcomes = self._pooled(findings)
         if words and words.has_place and all(f.confidence < confidence.LIKELY for f in outcomes):
             findings = [self._guided(found, words) for found in findings]
-            outcomes = combine(findings, self.calibrator)
+            outcomes = self._pooled(findings)
         if query.thorough and any(found.confidence < confidence.LIKELY for found in outcomes):
-            outcomes = combine(self._with_second_looks(findings, words), self.calibrator)
+            outcomes = self._pooled(self._with_second_looks(findings, words))
         return [
             Answer(
                 self._result(query, found, outcomes, words, top),
@@ -124,7 +133,7 @@ class Locator:
     def candidates(
         self, evidence: Evidence, top: int, offsets: Floats | float = 0, words: Words | None = None
     ) -> list[Candidate]:
-        """Group the rows into places, calibrate them, and add the places that words propose.
+        """Group the rows into places, calibrate them, and add those from the air and from words.
 
         Sinkhorn's `offsets` only reorder. Words change nothing about a picture that is likely.
         """
@@ -135,7 +144,17 @@ class Locator:
             chances = words.backed(self.calibrator.confidences(raised, places), places[0])
         uses_tiles = bool(self.fusion.aerial_weight)
         seen = make_candidates(self.index, evidence, places, chances, uses_tiles=uses_tiles)
-        return merge([list(map(words.described, seen)), words.candidates()], top) if words else seen
+        proposals = [evidence.from_air.candidates, seen]
+        if words:
+            proposals = [
+                *(list(map(words.described, one)) for one in proposals),
+                words.candidates(),
+            ]
+        return merge(proposals, top)
+
+    def _pooled(self, findings: list[Finding]) -> list[Finding]:
+        outcomes = combine(findings, self.calibrator)
+        return self.air.pooled(outcomes, findings) if self.air else outcomes
 
     def _read_words(self, query: Query, top: int) -> Words | None:
         if self.gazetteer is None:

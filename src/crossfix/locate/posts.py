@@ -51,8 +51,13 @@ def combine(findings: Sequence[Finding], calibrator: Calibrator) -> list[Finding
     is_one_file = len({finding.file for finding in findings}) == 1
     shots = groupby(findings, key=lambda finding: finding.shot if is_one_file else 0)
     pooled = [found for _, shot in shots for found in _pool_or_split(list(shot), calibrator)]
+    return distinct(pooled)
+
+
+def distinct(findings: Sequence[Finding]) -> list[Finding]:
+    """Keep the surest finding of each file, and its further ones that are sure of another place."""
     kept: list[Finding] = []
-    for finding in sorted(pooled, key=lambda finding: (finding.file, -finding.confidence)):
+    for finding in sorted(findings, key=lambda finding: (finding.file, -finding.confidence)):
         earlier = [other for other in kept if other.file == finding.file]
         needed = confidence.LIKELY if finding.photo.seconds is None else _FURTHER_PLACE
         is_new = all(finding.is_elsewhere(other.place) for other in earlier)

@@ -13,6 +13,8 @@ from crossfix.locate.query import Crop
 if TYPE_CHECKING:
     from crossfix.reasoning.judge import Opinion
 
+FROM_AIR = "tilt", "ground_width_m", "imagery_date", "footprint"  # columns of such candidates
+
 
 class Verdict(StrEnum):
     """What a confidence means for the user: use it, check it by eye, or treat it as not found."""
@@ -28,6 +30,27 @@ class Match:
 
     photo: tuple[float, float]
     reference: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class Footprint:
+    """The ground that a photo from the air shows, which is taken to be flat."""
+
+    outline: Sequence[Position]  # clockwise, and cut off towards the horizon
+    tilt: float  # of the camera, in degrees from straight down
+    width_m: float  # of the ground, across the picture's centre
+    aspect: float  # the picture's width over its height
+    # From x and y in fractions of the picture to metres east and south of the candidate.
+    homography: Sequence[Sequence[float]] = field(repr=False)
+
+    @property
+    def wkt(self) -> str:
+        """The outline as a polygon in well-known text, anticlockwise as GeoJSON wants it."""
+        first = self.outline[0]
+        ring = [first, *reversed(self.outline)]
+        lons = (first.lon + (at.lon - first.lon + 180) % 360 - 180 for at in ring)  # may pass 180°
+        points = (f"{lon:.7f} {at.lat:.7f}" for lon, at in zip(lons, ring, strict=True))
+        return f"POLYGON (({', '.join(points)}))"
 
 
 @dataclass(frozen=True)
@@ -48,6 +71,7 @@ class Candidate:
     radius_m: float | None = None  # holds the truth about four times in five, if this is the place
     place: str = ""  # a name that people know, if the gallery has a map
     quotes: Sequence[str] = ()  # the post's words that point to it
+    footprint: Footprint | None = None  # from the air; `position` is then the picture's centre
 
 
 @dataclass(frozen=True)
@@ -116,7 +140,7 @@ class Result:
             **(_cells(candidate) if candidate else {}),
         }
         for name, cell in self.columns.items():
-            row[free_name(name, row)] = cell
+            row[free_name(name, {*row, *FROM_AIR})] = cell
         return row
 
 
@@ -137,8 +161,17 @@ def _cells(candidate: Candidate) -> dict[str, Any]:
         "radius_m": candidate.radius_m,
         "place": candidate.place,
         "words": "; ".join(candidate.quotes),
+        **_cells_from_air(candidate),
         **(candidate.opinion.columns() if candidate.opinion else {}),
     }
+
+
+def _cells_from_air(candidate: Candidate) -> dict[str, Any]:
+    if not (footprint := candidate.footprint):
+        return {}
+    date = candidate.aerial.date if candidate.aerial else ""
+    cells = round(footprint.tilt), round(footprint.width_m), date, footprint.wkt
+    return dict(zip(FROM_AIR, cells, strict=True))
 
 
 def free_name(column: str, taken: Container[str]) -> str:

@@ -88,6 +88,10 @@ class Words:
         both = min(chances[0] + (1 - chances[0]) * by_words, MAX_CONFIDENCE)
         return [both, *(chance * (1 - both) / (1 - chances[0]) for chance in chances[1:])]
 
+    def factors(self) -> Floats:
+        """Give how much likelier the words make each row than the gallery's average one."""
+        return np.exp(self._logits / TEMPERATURE) if self.has_place else np.ones(len(self._xyz))
+
     def described(self, candidate: Candidate) -> Candidate:
         """Name a place that a picture proposes, and quote the words that fit it."""
         quotes = self._search.quotes_at(candidate.position) if self.has_place else []

@@ -110,6 +110,7 @@ def candidate_map(result: Result, coverage: Floats) -> CandidateMap:
     reach = max(_CAMERA_REACH, *(best.position.distance_to(position) for position, _ in discs))
     if gps and gps.distance_to(best.position) <= reach:
         discs.append((gps, 0))
+    discs += [(corner, 0.0) for corner in (best.footprint.outline if best.footprint else ())]
     frame = Frame.around([*discs, (best.position, best.radius_m or 0)], WIDTH, HEIGHT)
     camera = frame.point(gps) if gps else None
     if camera and not _inside(camera):

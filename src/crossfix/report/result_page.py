@@ -15,6 +15,7 @@ from crossfix.report.pages import Album, Embedded, write_page
 from crossfix.work import parallel_map
 
 if TYPE_CHECKING:
+    from crossfix.locate.footprints import AerialView
     from crossfix.osm.gazetteer import Gazetteer
 
 _OVERVIEW = 960, 400
@@ -56,6 +57,7 @@ def write_result_page(
     coverage: Floats,
     reference_image: Callable[[Candidate], Image.Image],
     aerial_image: Callable[[Candidate], Image.Image],
+    aerial_views: Callable[[Candidate], Sequence[AerialView]] = lambda _: (),
     gazetteer: Gazetteer | None = None,
     title: str = "Where was this taken?",
     note: str = "",
@@ -66,6 +68,7 @@ def write_result_page(
     `coverage` has a row of latitude and longitude for each image of the gallery.
     `reference_image` gives the view that a candidate's matches refer to. It and
     `aerial_image` are called once for each picture, and only for candidates that have one.
+    `aerial_views` gives the warped imagery of a candidate from the air.
     """
     album = Album()
     everyone = [candidate for result in results for candidate in result.candidates]
@@ -77,7 +80,16 @@ def write_result_page(
         return dict(zip(wanted, map(album.add, images), strict=True))
 
     views = embedded(reference_image, {(c.reference, c.yaw): c for c in everyone if c.reference})
-    tiles = embedded(aerial_image, {c.aerial: c for c in everyone if c.aerial})
+    tiles = embedded(aerial_image, {c.aerial: c for c in everyone if c.aerial and not c.footprint})
+    from_air = [candidate for candidate in everyone if candidate.footprint]
+    warped = {
+        candidate.footprint: [
+            _Figure(one.credited_caption, album.add(one.image), {}) for one in drawn
+        ]
+        for candidate, drawn in zip(
+            from_air, parallel_map(aerial_views, from_air, "Drawing"), strict=True
+        )
+    }
 
     def card(candidate: Candidate, photo: Embedded | None) -> _Card:
         matches = candidate.matches if photo and candidate.reference else ()
@@ -88,7 +100,9 @@ def write_result_page(
         if candidate.reference:
             view = views[candidate.reference, candidate.yaw]
             figures.append(_Figure("Street", view, _marks(view, in_view, styles)))
-        if candidate.aerial:
+        if candidate.footprint:
+            figures += warped[candidate.footprint]
+        elif candidate.aerial:
             figures.append(_Figure("Aerial", tiles[candidate.aerial], {}))
         return _Card(candidate, figures)
 
