@@ -17,7 +17,8 @@ FOR_ANYONE = "home login welcome"
 PUBLISHED = "situation clusters cards outline record picture feed export"
 FOR_VIEWERS = "logout account new-token revoke-token coverage api-activations"
 FOR_VOLUNTEERS = """upload queue next photo candidates spot gallery-image take hold search submit
-    skip help aside draft withdraw make-original not-a-repost photo-history api-photos api-photo"""
+    skip help aside draft withdraw make-original not-a-repost photo-history api-photos api-photo
+    aerial-view"""
 FOR_ADMINS = """people set-access password-link activate settings delete demobilize close resume
     purge review approve return reject reopen redact original archive triplets history"""
 

@@ -63,6 +63,7 @@ urlpatterns = [
     page(
         f"{ACTIVATION}/gallery/<slug:key>.jpg", "gallery-image", downloads.gallery_image, VOLUNTEER
     ),
+    page("searches/<int:pk>/aerial.jpg", "aerial-view", downloads.aerial_view, VOLUNTEER),
     action("take", actions.take, VOLUNTEER),
     action("hold", actions.hold, VOLUNTEER),
     action("draft", actions.draft, VOLUNTEER),

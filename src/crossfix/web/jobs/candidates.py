@@ -9,6 +9,7 @@ from shapely.geometry import mapping
 from crossfix import (
     Area,
     Candidate,
+    Footprint,
     Gallery,
     Opinion,
     Position,
@@ -51,8 +52,22 @@ def store_candidate(candidate: Candidate, gallery: Gallery) -> StoredCandidate:
         "aerial": store_image(candidate.aerial, gallery),
         "matches": [asdict(match) for match in candidate.matches],
         "opinion": None,
+        **(_store_from_air(candidate, gallery) if candidate.footprint else {}),
         **{name: getattr(candidate, name) for name in _FROM_WORDS},
     }
+
+
+def _store_from_air(candidate: Candidate, gallery: Gallery) -> dict[str, Any]:
+    views = [(view.caption, asdict(view.tile)) for view in gallery.aerial_views(candidate)]
+    return {"footprint": asdict(candidate)["footprint"], "views": views}
+
+
+def from_air(stored: StoredCandidate) -> Candidate:
+    """Return as much of a candidate from the air as is needed to draw its imagery."""
+    outline = [Position(**corner) for corner in stored["footprint"]["outline"]]
+    footprint = Footprint(**stored["footprint"] | {"outline": outline})
+    known = {name: stored[name] for name in ("rank", "confidence", "verdict")}
+    return Candidate(**known, position=position_of(stored), footprint=footprint)
 
 
 def store_image(image: Reference | None, gallery: Gallery) -> StoredImage | None:
@@ -87,9 +102,26 @@ def for_page(search: Search, activation: Activation) -> list[dict[str, Any]]:
             "street": image_for_page(candidate["reference"], activation),
             "aerial": image_for_page(candidate["aerial"], activation),
             "marks": _marks(candidate["matches"], search.crop or [0, 0, 1, 1]),
+            **_from_air_for_page(search, candidate, activation),
         }
         for candidate in search.candidates
     ]
+
+
+def _from_air_for_page(
+    search: Search, candidate: StoredCandidate, activation: Activation
+) -> dict[str, Any]:
+    """Put the warped imagery beside the photo, and that of a later date below it."""
+    if "footprint" not in candidate:
+        return {}
+    address = f"{reverse('aerial-view', args=[search.pk])}?rank={candidate['rank']}"
+    images = [
+        (image_for_page(tile | {"panorama": False}, activation) or {})
+        | {"url": f"{address}&view={number}", "label": caption, "heading": candidate["heading"]}
+        for number, (caption, tile) in enumerate(candidate["views"])
+    ]
+    panes = dict(zip(("street", "aerial"), images, strict=False))
+    return panes | {"outline": candidate["footprint"]["outline"]}
 
 
 def image_for_page(image: StoredImage | None, activation: Activation) -> dict[str, Any] | None:

@@ -1,6 +1,7 @@
 """The views that send images, the feed and the exports."""
 
 import hashlib
+import io
 from pathlib import Path
 
 from django.core.exceptions import PermissionDenied
@@ -19,7 +20,8 @@ from django.utils.text import slugify
 
 from crossfix.web.accounts import access
 from crossfix.web.activations.galleries import open_gallery
-from crossfix.web.models import Activation, Role
+from crossfix.web.jobs import candidates
+from crossfix.web.models import Activation, Role, Search
 from crossfix.web.pages import find_photo, site_url
 from crossfix.web.publishing import exports, pictures, records
 
@@ -56,6 +58,20 @@ def gallery_image(request: HttpRequest, pk: int, key: str) -> HttpResponseBase:
         raise Http404
     file = _existing(open_gallery(name).image_path(key[:64]))
     return FileResponse(file.open("rb"), headers={"Cache-Control": "private, max-age=86400"})
+
+
+def aerial_view(request: HttpRequest, pk: int) -> HttpResponseBase:
+    """Draw the gallery's imagery as the camera of a search's candidate from the air saw it."""
+    search = get_object_or_404(Search, pk=pk)
+    ranked = {str(stored["rank"]): stored for stored in search.candidates if "footprint" in stored}
+    if not (stored := ranked.get(request.GET.get("rank", ""))):
+        raise Http404
+    views = open_gallery(search.photo.activation.gallery).aerial_views(candidates.from_air(stored))
+    if not (view := dict(zip("01", views, strict=False)).get(request.GET.get("view", ""))):
+        raise Http404
+    view.image.save(file := io.BytesIO(), "JPEG", quality=85)
+    headers = {"Content-Type": "image/jpeg", "Cache-Control": "private, max-age=3600"}
+    return HttpResponse(file.getvalue(), headers=headers)
 
 
 def feed(request: HttpRequest, pk: int) -> HttpResponseBase:

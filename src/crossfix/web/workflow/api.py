@@ -100,4 +100,5 @@ def _candidate(candidate: StoredCandidate) -> dict[str, Any]:
     answer = candidate["position"] | {name: candidate[name] for name in _CANDIDATE_FIELDS}
     for imagery, image in ("street", candidate["reference"]), ("aerial", candidate["aerial"]):
         answer[imagery] = {name: image[name] for name in _IMAGE_FIELDS} if image else None
+    answer["footprint"] = candidate.get("footprint")
     return dict(answer | description(candidate))

@@ -16,6 +16,9 @@ function drawMarks(figure, width, height, marks) {
 function caption(figure, image, absent) {
   const credit = image?.link ? element("a", { href: image.link, rel: "noreferrer", target: "_blank" }, image.credit) : image?.credit;
   $(".credit", figure).replaceChildren(credit ?? "");
+  const title = $("figcaption b", figure);
+  title.dataset.usual ??= title.textContent;
+  title.textContent = image?.label ?? title.dataset.usual;
   if (image) figure.hidden = false; // it takes no room until the gallery has such an image
   Object.assign($(".cover", figure), { textContent: absent, hidden: Boolean(image) });
 }

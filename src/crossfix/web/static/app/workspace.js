@@ -17,6 +17,7 @@ const map = makeMap(given.map), markers = L.layerGroup().addTo(map);
 const pin = new Pin(map, look);
 const cone = svgElement("svg", { viewBox: "-40 -40 80 80" }, svgElement("path", { d: "M0 0-24-30A38 38 0 0 1 24-30z" }));
 const wedge = L.marker([0, 0], { icon: icon("wedge", cone, 90), interactive: false, keyboard: false, zIndexOffset: -1000 }).addTo(map);
+const footprint = L.polygon([], { className: "footprint", interactive: false }).addTo(map); // of a photo from the air
 const street = new StreetView(given.fov, (bearing) => {
   cone.style.visibility = bearing === null ? "hidden" : "";
   cone.style.rotate = `${bearing ?? 0}deg`;
@@ -38,6 +39,7 @@ function look(place) {
   markPhoto(chosen?.marks ?? []);
   street.show(place?.street, chosen?.yaw ?? 0, chosen?.marks);
   showAerial(place?.aerial);
+  footprint.setLatLngs((place?.outline ?? []).map((corner) => near(map, corner)));
   $("#elsewhere").hidden = !place;
   if (place) {
     wedge.setLatLng(near(map, place));
