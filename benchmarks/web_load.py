@@ -77,16 +77,17 @@ def seed(data, town, records, users):
         for at in range(records)
     )  # fmt: skip
     Activation.objects.update(revision=records + 9)
-    waiting = [one for one in photos if one.state != "approved"]
+    waiting = [photo for photo in photos if photo.state != "approved"]
     Search.objects.bulk_create(
-        (Search(photo=one, crop=search.crop, candidates=search.candidates) for one in waiting), 500
+        (Search(photo=photo, crop=search.crop, candidates=search.candidates) for photo in waiting),
+        500,
     )
     Event.objects.bulk_create(
         Event(kind="uploaded", activation=activation, photo=p) for p in photos
     )
     pictures.path(photos[0], "small").parent.mkdir(exist_ok=True)
-    for one in photos:
-        os.link(pictures.path(first, "small"), pictures.path(one, "small"))
+    for photo in photos:
+        os.link(pictures.path(first, "small"), pictures.path(photo, "small"))
     for _ in range(BACKLOG):
         intake.receive(activation, admins[0], new_photo(town), "a.jpg")
     keys = []

@@ -35,7 +35,7 @@ django_settings.PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHash
 from crossfix.web.activations import lifecycle  # noqa: E402
 from crossfix.web.jobs import runner  # noqa: E402
 from crossfix.web.jobs.inference import InferenceService  # noqa: E402
-from crossfix.web.models import Job, Role, User  # noqa: E402
+from crossfix.web.models import JobType, Role, User  # noqa: E402
 from crossfix.web.workflow import (  # noqa: E402
     decisions,
     intake,
@@ -172,7 +172,7 @@ class App:
         self.activation.refresh_from_db()
         lifecycle.edit(self.activation, self.ada, **fields)
 
-    def work(self, kinds=Job.Kind.values):
+    def work(self, kinds=JobType.values):
         runner.run_all(self.service, kinds)
 
     def set_area(self, text):
@@ -318,7 +318,9 @@ def fake_judge(monkeypatch, settings, app):
         prompt_version, indicators, jobs = "1", load_indicators(), 1
 
         def ask(self, case):
-            findings = (Finding(one, 2, True, "<b>alike</b>", 2) for one in self.indicators)
+            findings = (
+                Finding(indicator, 2, True, "<b>alike</b>", 2) for indicator in self.indicators
+            )
             return Opinion(self.model, self.prompt_version, tuple(findings), belief=1)
 
     settings.CROSSFIX = settings.CROSSFIX.model_copy(update={"judge": "agreeable"})

@@ -138,13 +138,13 @@ def test_the_api_lists_changes_and_gives_candidates(town_app, send, town):
     app, client = town_app, town_app.client("ana")
     sent = send((town / "photos/0000.jpg").read_bytes()).json()
     first = client.get(app.url("photos", api=True)).json()
-    assert [one["state"] for one in first["photos"]] == ["processing"]
+    assert [listed["state"] for listed in first["photos"]] == ["processing"]
     assert client.get(app.url("photos", api=True), {"after": first["after"]}).json()["photos"] == []
     app.work()
     [changed] = client.get(app.url("photos", api=True), {"after": first["after"]}).json()["photos"]
     assert (changed["id"], changed["state"]) == (sent["id"], "open")
     found = client.get(f"/api/v1/photos/{sent['id']}").json()["candidates"]
-    assert [one["rank"] for one in found] == list(range(1, len(found) + 1))
+    assert [candidate["rank"] for candidate in found] == list(range(1, len(found) + 1))
     assert found[0]["street"]["credit"] == "Synthetic town"
 
 

@@ -9,7 +9,7 @@ import crossfix.work
 from crossfix import ModelError, Position, Verdict
 from crossfix.web.jobs import runner
 from crossfix.web.jobs.inference import InferenceService
-from crossfix.web.models import Job, Lane, Outage, Photo, State
+from crossfix.web.models import Job, JobType, Lane, Outage, Photo, State
 from crossfix.web.workflow import decisions, queue
 
 AWAY = Position(lat=26.5, lon=-81.93)
@@ -85,7 +85,7 @@ def test_only_doubtful_photos_get_a_second_look_and_new_ones_go_first(app, galle
     app.work(runner.URGENT)
     gallery.answer = Verdict.LIKELY, app.here
     likely = app.upload()
-    assert runner.next_job([Job.Kind.SECOND_LOOK]) is None
+    assert runner.next_job([JobType.SECOND_LOOK]) is None
     app.work(runner.URGENT)
     shown = []
 
@@ -127,7 +127,7 @@ def test_a_second_look_that_a_person_has_overtaken_is_dropped(app, gallery, seco
             app.work(runner.URGENT)
 
     gallery.during_second_look = overtake
-    runner.run(runner.next_job([Job.Kind.SECOND_LOOK]), app.service)
+    runner.run(runner.next_job([JobType.SECOND_LOOK]), app.service)
     assert not photo.searches.filter(thorough=True).exists()
 
 
@@ -137,11 +137,11 @@ def test_without_the_larger_model_the_work_goes_on(app, gallery, second_look, fa
 
     gallery.during_second_look = unreachable
     photo = app.upload()
-    app.work([*runner.URGENT, Job.Kind.SECOND_LOOK])
+    app.work([*runner.URGENT, JobType.SECOND_LOOK])
     status = app.status(photo)
     assert status["candidates"] and status["judging"] and not status["secondLook"]
     assert "second look cannot be loaded" in app.client("ana").get(app.url("queue/")).text
-    Job.objects.filter(kind=Job.Kind.JUDGE).delete()
+    Job.objects.filter(kind=JobType.JUDGE).delete()
     gallery.during_second_look = lambda: None
     work_later(app)
     assert app.status(photo)["thorough"] and not Outage.objects.exists()

@@ -4,7 +4,7 @@ from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from crossfix.web.models import Job, Lane, Photo, Token
+from crossfix.web.models import JobType, Lane, Photo, Token
 
 
 def migrate(name=None):
@@ -45,6 +45,6 @@ def test_old_leaks_are_closed_and_old_records_gain_their_new_fields(app):
     assert named(withheld=True, hidden_as_copy=True, graphic=True, revision__gt=50) == copies
     assert named(withheld=True) == named(repost_of=blurred.pk) == copies
     assert named(erased=True) == {"gone"} and named(sent_by=app.ben) == {"sent"}
-    assert named(lane=Lane.UNSEARCHED) == named(jobs__kind=Job.Kind.SEARCH_AGAIN) == {"unsearched"}
-    assert named(jobs__kind=Job.Kind.SECOND_LOOK) == {"not found"}
+    assert named(lane=Lane.UNSEARCHED) == named(jobs__kind=JobType.SEARCH_AGAIN) == {"unsearched"}
+    assert named(jobs__kind=JobType.SECOND_LOOK) == {"not found"}
     assert [token.user for token in Token.objects.all()] == [app.ana]

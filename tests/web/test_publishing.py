@@ -91,7 +91,7 @@ def test_the_map_counts_and_feed_follow_each_change(app):
     assert app.client("vera").get(target, headers=seen).status_code == 304
     decisions.reopen(old, app.ada)
     assert app.client("vera").get(target, headers=seen).status_code == 200
-    assert (shown(), [one["lifeline"] for one in feed(app)]) == (1, ["Energy"])
+    assert (shown(), [record["lifeline"] for record in feed(app)]) == (1, ["Energy"])
 
 
 def test_a_blur_holds_in_every_size_and_beats_the_browser_cache(app):
@@ -117,7 +117,7 @@ def test_withheld_and_graphic_images(app):
         target = f"/photos/{withheld.pk}/{size}.jpg"
         statuses = [app.client(who).get(target).status_code for who in (None, "vera", "ana", "ada")]
         assert statuses == [404, 404, 404, 200]
-    assert [one["image"] for one in feed(app, None)] == ["", ""]
+    assert [record["image"] for record in feed(app, None)] == ["", ""]
     for target in app.url(), app.url("cards/"), f"/records/{graphic.pk}/":
         assert 'src="/photos/' not in app.client().get(target).text
 
@@ -198,7 +198,7 @@ def stored_bytes():
     """The database's own files, with their free space."""
     if connection.vendor == "sqlite":
         file = connection.settings_dict["NAME"]
-        return b"".join(one.read_bytes() for one in file.parent.glob(f"{file.name}*"))
+        return b"".join(part.read_bytes() for part in file.parent.glob(f"{file.name}*"))
     with connection.cursor() as cursor:
         cursor.execute("CHECKPOINT")
         cursor.execute(

@@ -26,7 +26,7 @@ def test_no_page_scans_or_sorts_the_photos(app):
         for at, (state, lane) in enumerate(kinds * 150)
     )  # fmt: skip
     submitted, _ = app.submitted(), app.opened()
-    Job.objects.bulk_create(Job(photo=one, kind=2) for one in Photo.objects.filter(rank=21))
+    Job.objects.bulk_create(Job(photo=photo, kind=2) for photo in Photo.objects.filter(rank=21))
     ada = app.client("ada")
     with CaptureQueriesContext(connection) as queries:
         for tail in "", "queue/", "queue/?lane=likely&rank=20&after=9", "review/?state=approved":
@@ -67,9 +67,9 @@ def test_clusters_are_few_and_count_each_record_in_view_once(points, west, width
         (past > 1e-6) & (past < min(width, 360) - 1e-6),
         (past + 1e-6) % 360 <= width + 1e-5,
     )
-    assert surely.sum() <= sum(one["count"] for one in found) <= perhaps.sum()
+    assert surely.sum() <= sum(cluster["count"] for cluster in found) <= perhaps.sum()
     assert len(found) <= 256
-    assert all(sum(one["damage"]) == one["count"] for one in found)
+    assert all(sum(cluster["damage"]) == cluster["count"] for cluster in found)
 
 
 def test_records_across_the_antimeridian_are_near_each_other():

@@ -82,10 +82,10 @@ class Server:
 
     def triaged(self):
         photos = self.web.get("/api/v1/activations/1/photos").json()["photos"]
-        return all(one["state"] == "open" for one in photos) and photos
+        return all(photo["state"] == "open" for photo in photos) and photos
 
     def worker(self):
-        return until(lambda: [one for one in self.process.children() if not is_dead(one)])[0]
+        return until(lambda: [child for child in self.process.children() if not is_dead(child)])[0]
 
 
 @pytest.fixture
@@ -118,15 +118,15 @@ def test_a_kill_in_a_bulk_upload_loses_nothing_acknowledged(start, database_url,
     with ThreadPoolExecutor(4) as pool:
         uploads = [pool.submit(upload) for _ in range(4)]
         try:
-            until(lambda: len(acknowledged) >= 12 or any(one.done() for one in uploads))
+            until(lambda: len(acknowledged) >= 12 or any(upload.done() for upload in uploads))
         finally:
             server.process.kill()
-    assert len(acknowledged) >= 12 and not any(one.exception() for one in uploads)
+    assert len(acknowledged) >= 12 and not any(upload.exception() for upload in uploads)
     until(lambda: is_dead(worker))
 
     again = start(CROSSFIX_DATABASE_URL=database_url("killed"), **no_models)
     again.web.headers, again.web.cookies = server.web.headers, server.web.cookies
-    kept = {one["id"]: one["sha256"] for one in until(again.triaged)}
+    kept = {photo["id"]: photo["sha256"] for photo in until(again.triaged)}
     for pk, content in acknowledged.items():
         assert kept[pk] == hashlib.sha256(content).hexdigest()
         assert again.web.get(f"/photos/{pk}/original").content == content
@@ -148,14 +148,14 @@ def test_the_models_behind_a_worker_that_is_restarted(
     first.kill()
     content = (town / "photos/0000.jpg").read_bytes()
     server.upload(content), server.upload(content + b"again")
-    photo, repost = sorted(until(server.triaged), key=lambda one: one["id"])
+    photo, repost = sorted(until(server.triaged), key=lambda photo: photo["id"])
     assert 0 <= photo["suggestions"]["relevant"] <= 1 and repost["repost_of"] == photo["id"]
     best = server.web.get(f"/api/v1/photos/{photo['id']}").json()["candidates"][0]
     assert best["lat"] == town_gallery.locate(content).best.position.lat
 
     data = tmp_path / "served"
     assert not any(
-        one.stat().st_mode & 0o077 for one in (data, *data.rglob("*")) if one.name != ".lock"
+        path.stat().st_mode & 0o077 for path in (data, *data.rglob("*")) if path.name != ".lock"
     )
     assert server.web.get("/", headers={"Host": "elsewhere.example"}).status_code == 400
     second = subprocess.run([*COMMAND, data], capture_output=True, text=True)
@@ -233,7 +233,7 @@ def test_the_demo_fills_an_activation_and_no_password(app, settings, monkeypatch
     states = set(Photo.objects.values_list("state", flat=True))
     assert states == {State.OPEN, State.SUBMITTED, State.APPROVED}
     assert not any(
-        one.has_usable_password() for one in User.objects.filter(username__startswith="demo")
+        user.has_usable_password() for user in User.objects.filter(username__startswith="demo")
     )
     app.activation = Photo.objects.first().activation
     [first, *_] = app.client("vera").get(app.url("feed.geojson", api=True)).json()["features"]

@@ -50,9 +50,9 @@ def test_pages_of_the_queue_list_each_photo_once(app, monkeypatch):
 
 def test_volunteers_who_ask_at_once_get_different_photos(app, at_once):
     photos, people = [app.opened() for _ in range(3)], [app.ana, app.ben, app.ada, app.abe]
-    taken = at_once(*(partial(queue.take_next, app.activation, one) for one in people))
-    assert sorted(one.pk for one in taken if one) == [photo.pk for photo in photos]
-    assert [queue.take_next(app.activation, one) for one in people] == taken
+    taken = at_once(*(partial(queue.take_next, app.activation, user) for user in people))
+    assert sorted(got.pk for got in taken if got) == [photo.pk for photo in photos]
+    assert [queue.take_next(app.activation, user) for user in people] == taken
 
 
 def test_a_hold_lapses_and_the_late_volunteer_is_told(app):
@@ -88,7 +88,7 @@ def test_a_point_needs_a_readable_position_and_a_precision(app):
 def test_two_admins_at_once_make_one_change_that_can_be_undone(app, at_once):
     photo = app.submitted()
     answers = at_once(
-        *(partial(app.act, one, "approve", photo, **RECORD) for one in ("ada", "abe"))
+        *(partial(app.act, admin, "approve", photo, **RECORD) for admin in ("ada", "abe"))
     )
     assert sorted(answer.status_code for answer in answers) == [200, 409]
     winner = photo.events.get(kind="approved").actor
@@ -121,7 +121,7 @@ def test_who_did_what_is_kept(app):
 def test_the_origin_of_a_position_is_worked_out_by_the_server(town_app, town):
     app = town_app
     photo = app.held((town / "photos/0000.jpg").read_bytes())
-    first, second = (Position(**one["position"]) for one in photo.searches.get().candidates[:2])
+    first, second = (Position(**found["position"]) for found in photo.searches.get().candidates[:2])
     for position, took_first in (second, False), (first, True):
         queue.take(photo, app.ana)
         app.act("ana", "submit", photo, position=str(position), precision="Street")

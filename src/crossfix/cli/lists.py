@@ -9,7 +9,7 @@ class ListsCommand(TyperCommand):
     """Reads `--scores A B` as `--scores A --scores B`, for every option that may be repeated."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        repeatable = {flag for one in self.params if one.multiple for flag in one.opts}
+        repeatable = {flag for param in self.params if param.multiple for flag in param.opts}
         spelt_out: list[str] = []
         flag = ""
         for word in args:

@@ -302,18 +302,21 @@ class Search(models.Model):
         return str(self.candidates[0]["verdict"]) if self.candidates else ""
 
 
+class JobType(models.IntegerChoices):
+    """A job's type is also its urgency: the lowest number goes first."""
+
+    SEARCH_AREA = 1  # somebody is waiting for it
+    TRIAGE = 2
+    SEARCH_AGAIN = 3
+    JUDGE = 4
+    SECOND_LOOK = 5
+
+
 class Job(models.Model):
     """A job waits for the worker, which deletes it in the transaction that saves its outcome."""
 
-    class Kind(models.IntegerChoices):
-        SEARCH_AREA = 1  # somebody is waiting for it
-        TRIAGE = 2
-        SEARCH_AGAIN = 3
-        JUDGE = 4
-        SECOND_LOOK = 5
-
     photo = models.ForeignKey(Photo, models.CASCADE, "jobs")
-    kind = models.IntegerField(choices=Kind.choices)
+    kind = models.IntegerField(choices=JobType.choices)
     area = models.JSONField(null=True)
     attempts = models.IntegerField(default=0)
     not_before = models.DateTimeField(null=True)  # set while it waits for a gallery or a model
@@ -344,36 +347,37 @@ class Receipt(models.Model):
     created = models.DateTimeField(default=timezone.now, db_index=True)
 
 
+class EventType(models.TextChoices):
+    UPLOADED = "uploaded"
+    RESENT = "resent", "Sent again"
+    TRIAGED = "triaged"
+    SEARCHED = "searched", "Searched again"
+    TAKEN = "taken"
+    PASSED = "passed", "Put back"
+    HELP_ASKED = "help_asked", "Asked for help"
+    SUBMITTED = "submitted"
+    SET_ASIDE = "set_aside", "Set aside"
+    WITHDRAWN = "withdrawn"
+    APPROVED = "approved"
+    RETURNED = "returned"
+    REJECTED = "rejected"
+    REOPENED = "reopened"
+    REDACTED = "redacted"
+    UNCOVERED = "uncovered"
+    REGROUPED = "regrouped", "Repost mark changed"
+    ACTIVATED = "activated"
+    EDITED = "edited"
+    CLOSED = "closed"
+    RESUMED = "resumed"
+    PURGED = "purged"
+    DELETED = "deleted"
+    ACCOUNT = "account", "Changed an account"
+
+
 class Event(models.Model):
     """An event says who did what, and when. Without an actor, the app itself did it."""
 
-    class Kind(models.TextChoices):
-        UPLOADED = "uploaded"
-        RESENT = "resent", "Sent again"
-        TRIAGED = "triaged"
-        SEARCHED = "searched", "Searched again"
-        TAKEN = "taken"
-        PASSED = "passed", "Put back"
-        HELP_ASKED = "help_asked", "Asked for help"
-        SUBMITTED = "submitted"
-        SET_ASIDE = "set_aside", "Set aside"
-        WITHDRAWN = "withdrawn"
-        APPROVED = "approved"
-        RETURNED = "returned"
-        REJECTED = "rejected"
-        REOPENED = "reopened"
-        REDACTED = "redacted"
-        UNCOVERED = "uncovered"
-        REGROUPED = "regrouped", "Repost mark changed"
-        ACTIVATED = "activated"
-        EDITED = "edited"
-        CLOSED = "closed"
-        RESUMED = "resumed"
-        PURGED = "purged"
-        DELETED = "deleted"
-        ACCOUNT = "account", "Changed an account"
-
-    kind = models.CharField(max_length=12, choices=Kind.choices)
+    kind = models.CharField(max_length=12, choices=EventType.choices)
     actor = models.ForeignKey(User, models.PROTECT, "+", null=True, db_index=False)
     at = models.DateTimeField(default=timezone.now)
     activation = models.ForeignKey(Activation, models.PROTECT, "events", null=True)

@@ -12,7 +12,7 @@ from django.urls import reverse
 from django.utils.crypto import salted_hmac
 
 from crossfix import ConflictError, CrossfixError
-from crossfix.web.models import Event, Role, Token, User
+from crossfix.web.models import Event, EventType, Role, Token, User
 from crossfix.web.transactions import write_lock
 
 
@@ -120,7 +120,7 @@ def new_token(user: User, name: str, secret: str = "") -> str:
 
 def record(actor: User | None, user: User, note: str) -> None:
     details = {"user": user.username, "note": note}
-    Event.objects.create(kind=Event.Kind.ACCOUNT, actor=actor, details=details)
+    Event.objects.create(kind=EventType.ACCOUNT, actor=actor, details=details)
 
 
 def _replace_salts(user: User, *fields: str) -> None:

@@ -7,7 +7,19 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from crossfix import ConflictError
-from crossfix.web.models import Activation, Draft, Event, Job, Lane, Photo, State, User, queue_rank
+from crossfix.web.models import (
+    Activation,
+    Draft,
+    Event,
+    EventType,
+    Job,
+    JobType,
+    Lane,
+    Photo,
+    State,
+    User,
+    queue_rank,
+)
 from crossfix.web.publishing import pictures
 from crossfix.web.transactions import write_lock
 
@@ -20,7 +32,7 @@ def activate(user: User, **fields: Any) -> Activation:
             "another name."
         )
     activation = Activation.objects.create(**fields)
-    activation.events.create(kind=Event.Kind.ACTIVATED, actor=user, details=_summary(fields))
+    activation.events.create(kind=EventType.ACTIVATED, actor=user, details=_summary(fields))
     return activation
 
 
@@ -28,7 +40,7 @@ def activate(user: User, **fields: Any) -> Activation:
 def edit(activation: Activation, user: User, **fields: Any) -> None:
     """Save settings. New priorities reorder the queue, and a new gallery or area is searched."""
     fields = {name: value for name, value in fields.items() if getattr(activation, name) != value}
-    _change(activation, Event.Kind.EDITED, user, _summary(fields), **fields)
+    _change(activation, EventType.EDITED, user, _summary(fields), **fields)
     waiting = activation.photos.filter(state=State.OPEN)
     if "priorities" in fields:
         priority = {"lifeline__in": activation.priorities}
@@ -37,20 +49,20 @@ def edit(activation: Activation, user: User, **fields: Any) -> None:
             in_lane.filter(**priority).update(rank=queue_rank(lane, is_priority=True))
             in_lane.exclude(**priority).update(rank=queue_rank(lane, is_priority=False))
     if fields.keys() & {"gallery", "outline"}:
-        outdated = Job.Kind.SEARCH_AGAIN, Job.Kind.SECOND_LOOK, Job.Kind.JUDGE
+        outdated = JobType.SEARCH_AGAIN, JobType.SECOND_LOOK, JobType.JUDGE
         Job.objects.filter(photo__activation=activation, kind__in=outdated).delete()
         photos = waiting.order_by("rank").values_list("pk", flat=True)
-        Job.objects.bulk_create(Job(photo_id=pk, kind=Job.Kind.SEARCH_AGAIN) for pk in photos)
+        Job.objects.bulk_create(Job(photo_id=pk, kind=JobType.SEARCH_AGAIN) for pk in photos)
 
 
 def close(activation: Activation, user: User) -> None:
-    _change(activation, Event.Kind.CLOSED, user, {}, closed=timezone.now())
+    _change(activation, EventType.CLOSED, user, {}, closed=timezone.now())
 
 
 def resume(activation: Activation, user: User) -> None:
     if activation.purged:
         raise ConflictError("The originals are purged, so this cannot resume: start a new one.")
-    _change(activation, Event.Kind.RESUMED, user, {}, closed=None)
+    _change(activation, EventType.RESUMED, user, {}, closed=None)
 
 
 @write_lock()
@@ -61,7 +73,7 @@ def delete(activation: Activation, user: User) -> None:
             "This activation has photos, so it cannot be deleted: close it instead."
         )
     Event.objects.create(
-        kind=Event.Kind.DELETED, actor=user, details={"incident": activation.incident}
+        kind=EventType.DELETED, actor=user, details={"incident": activation.incident}
     )
     activation.events.update(activation=None)
     activation.delete()
@@ -74,7 +86,7 @@ def purge(activation: Activation, user: User) -> None:
         if not activation.closed:
             raise ConflictError("This activation is still open: close it first.")
         if not activation.purged:
-            _change(activation, Event.Kind.PURGED, user, {}, purged=timezone.now())
+            _change(activation, EventType.PURGED, user, {}, purged=timezone.now())
         activation.photos.update(camera_lat=None, camera_lon=None, file_name="")
         Job.objects.filter(photo__activation=activation).delete()
         Draft.objects.filter(photo__activation=activation).delete()
@@ -115,7 +127,7 @@ def _rewrite_database() -> None:
 
 @write_lock()
 def _change(
-    activation: Activation, kind: Event.Kind, user: User, details: dict[str, Any], **fields: Any
+    activation: Activation, kind: EventType, user: User, details: dict[str, Any], **fields: Any
 ) -> None:
     fields["version"] = activation.version + 1
     if not Activation.objects.filter(pk=activation.pk, version=activation.version).update(**fields):

@@ -23,7 +23,7 @@ from crossfix import (
     report_progress,
 )
 from crossfix.web.jobs.inference import MODEL_RETRY, InferenceService, Triaged, report_outage
-from crossfix.web.models import Event, Job, Outage, Photo, Search, State
+from crossfix.web.models import EventType, Job, JobType, Outage, Photo, Search, State
 from crossfix.web.transactions import write_lock
 from crossfix.web.workflow import reposts
 from crossfix.web.workflow.changes import change, lane_for, new_revision
@@ -32,7 +32,7 @@ from crossfix.work import log
 ATTEMPTS = 3
 GAVE_UP = "The search failed on this photo: locate it by hand."
 # New photos and volunteers wait for these. The other kinds have a thread each.
-URGENT = Job.Kind.SEARCH_AREA, Job.Kind.TRIAGE, Job.Kind.SEARCH_AGAIN
+URGENT = JobType.SEARCH_AREA, JobType.TRIAGE, JobType.SEARCH_AGAIN
 
 _GALLERY_RETRY = 15  # seconds before a gallery that could not be searched is tried again
 
@@ -43,7 +43,7 @@ def next_job(kinds: Collection[int]) -> Job | None:
     due = Job.objects.filter(is_due, photo__activation__closed=None)
     in_order = due.select_related("photo__activation").order_by("attempts", "kind", "pk")
     job = in_order.filter(kind__in=kinds).first()
-    if job and job.kind == Job.Kind.SECOND_LOOK and (urgent := next_job(URGENT)):
+    if job and job.kind == JobType.SECOND_LOOK and (urgent := next_job(URGENT)):
         return urgent if urgent.kind in kinds else None
     return job
 
@@ -52,9 +52,9 @@ def run(job: Job, service: InferenceService) -> None:
     row = Job.objects.filter(pk=job.pk)
     row.update(attempts=F("attempts") + 1)
     try:
-        if job.kind == Job.Kind.JUDGE:
+        if job.kind == JobType.JUDGE:
             _judge(job, service)
-        elif job.kind == Job.Kind.SECOND_LOOK:
+        elif job.kind == JobType.SECOND_LOOK:
             _second_look(job, service)
         else:
             _triage_and_search(job, service)
@@ -68,7 +68,7 @@ def run(job: Job, service: InferenceService) -> None:
         traceback.print_exc()
 
 
-def run_all(service: InferenceService, kinds: Collection[int] = Job.Kind.values) -> None:
+def run_all(service: InferenceService, kinds: Collection[int] = JobType.values) -> None:
     """Run jobs in this thread until none is due."""
     while job := next_job(kinds):
         run(job, service)
@@ -76,13 +76,13 @@ def run_all(service: InferenceService, kinds: Collection[int] = Job.Kind.values)
 
 def _triage_and_search(job: Job, service: InferenceService) -> None:
     photo = job.photo
-    if job.kind != Job.Kind.TRIAGE and photo.state != State.OPEN:
+    if job.kind != JobType.TRIAGE and photo.state != State.OPEN:
         job.delete()
         return
     if job.attempts >= ATTEMPTS:
         _save(job, Search(photo=photo, area=job.area, problem=GAVE_UP))
         return
-    triaged = service.triage(photo) if job.kind == Job.Kind.TRIAGE else None
+    triaged = service.triage(photo) if job.kind == JobType.TRIAGE else None
     try:
         search, try_later = service.search(photo, job.area, thorough=False), False
     except CrossfixError as error:
@@ -98,7 +98,7 @@ def _triage_and_search(job: Job, service: InferenceService) -> None:
         return
     with write_lock():
         if _save(job, search, triaged) and try_later:
-            photo.jobs.create(kind=Job.Kind.SEARCH_AGAIN, not_before=_in(_GALLERY_RETRY))
+            photo.jobs.create(kind=JobType.SEARCH_AGAIN, not_before=_in(_GALLERY_RETRY))
 
 
 def _second_look(job: Job, service: InferenceService) -> None:
@@ -128,7 +128,7 @@ def _second_look(job: Job, service: InferenceService) -> None:
 @write_lock()
 def _postpone_second_looks() -> None:
     """The judge waits for a photo's second look, so it now goes ahead without."""
-    waiting = Job.objects.filter(kind=Job.Kind.SECOND_LOOK)
+    waiting = Job.objects.filter(kind=JobType.SECOND_LOOK)
     for job in waiting.filter(not_before=None).select_related("photo"):
         _ask_judge(job.photo)
     waiting.update(not_before=_in(MODEL_RETRY), attempts=0, progress="")
@@ -156,11 +156,11 @@ def _save(job: Job, search: Search, triaged: Triaged | None = None) -> bool:
             return False  # a person has decided meanwhile, on the candidates that they saw
         search.save()
         verdict = {} if search.area else {"verdict": search.verdict}
-        if job.kind == Job.Kind.TRIAGE:
+        if job.kind == JobType.TRIAGE:
             _save_triage(photo, triaged, **verdict)
         elif search.candidates or not search.area:
             remark = "A second look, with the larger model." if search.thorough else search.problem
-            change(photo, Event.Kind.SEARCHED, None, remark, lane=lane_for(photo), **verdict)
+            change(photo, EventType.SEARCHED, None, remark, lane=lane_for(photo), **verdict)
         if search.candidates:
             _follow_up(photo, search)
     return True
@@ -172,23 +172,23 @@ def _save_triage(photo: Photo, triaged: Triaged | None, verdict: str) -> None:
     photo.suggestions = fields.get("suggestions", {})
     photo.repost_of_id = reposts.original_for(photo, triaged.match_id if triaged else None)
     fields |= {"repost_of_id": photo.repost_of_id, "lane": lane_for(photo), "verdict": verdict}
-    change(photo, Event.Kind.TRIAGED, None, **fields)
+    change(photo, EventType.TRIAGED, None, **fields)
     if photo.repost_of_id:
         reposts.join_group(photo)
 
 
 def _follow_up(photo: Photo, search: Search) -> None:
     """Queue a second look for a doubtful search, or else the judge. Older ones are dropped."""
-    photo.jobs.filter(kind=Job.Kind.SECOND_LOOK).delete()
+    photo.jobs.filter(kind=JobType.SECOND_LOOK).delete()
     if settings.CROSSFIX.second_look and search.verdict != Verdict.LIKELY and not search.thorough:
-        photo.jobs.create(kind=Job.Kind.SECOND_LOOK, area=search.area)
+        photo.jobs.create(kind=JobType.SECOND_LOOK, area=search.area)
     else:
         _ask_judge(photo)
 
 
 def _ask_judge(photo: Photo) -> None:
     if settings.CROSSFIX.judge and _search_to_judge(photo):
-        photo.jobs.create(kind=Job.Kind.JUDGE)
+        photo.jobs.create(kind=JobType.JUDGE)
 
 
 def _search_to_judge(photo: Photo) -> Search | None:

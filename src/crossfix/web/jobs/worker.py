@@ -46,12 +46,12 @@ def main() -> None:
     log.addHandler(logging.StreamHandler())
     configure(options)
     from crossfix.web.jobs.runner import URGENT
-    from crossfix.web.models import Job
+    from crossfix.web.models import JobType
 
     if options.judge:
-        threading.Thread(target=_work, args=[[Job.Kind.JUDGE]], daemon=True).start()
+        threading.Thread(target=_work, args=[[JobType.JUDGE]], daemon=True).start()
     if options.second_look:
-        threading.Thread(target=_work, args=[[Job.Kind.SECOND_LOOK]], daemon=True).start()
+        threading.Thread(target=_work, args=[[JobType.SECOND_LOOK]], daemon=True).start()
     _work(URGENT)
 
 

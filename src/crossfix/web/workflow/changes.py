@@ -9,7 +9,7 @@ from typing import Any
 from django.db.models import F
 
 from crossfix import ConflictError
-from crossfix.web.models import Activation, Event, Lane, Photo, State, User, queue_rank
+from crossfix.web.models import Activation, Event, EventType, Lane, Photo, State, User, queue_rank
 from crossfix.web.transactions import write_lock
 
 CLOSED = "This activation is closed: an admin can resume it."
@@ -32,24 +32,24 @@ _OPEN = (State.OPEN,)
 _AWAITING_REVIEW = (State.SUBMITTED, State.SET_ASIDE)
 _AT_ANY_TIME = _Transition(tuple(State), outdates_pages=False, when_closed=True)
 _TRANSITIONS = {
-    Event.Kind.RESENT: _Transition((State.PROCESSING, State.OPEN)),
-    Event.Kind.TRIAGED: _Transition((State.PROCESSING,), State.OPEN),
-    Event.Kind.SEARCHED: _Transition(_OPEN, outdates_pages=False),
-    Event.Kind.TAKEN: _Transition(_OPEN),
-    Event.Kind.PASSED: _Transition(_OPEN),
-    Event.Kind.HELP_ASKED: _Transition(_OPEN),
-    Event.Kind.SUBMITTED: _Transition(_OPEN, State.SUBMITTED),
-    Event.Kind.SET_ASIDE: _Transition(_OPEN, State.SET_ASIDE),
-    Event.Kind.WITHDRAWN: _Transition(_AWAITING_REVIEW, State.OPEN),
-    Event.Kind.APPROVED: _Transition((State.SUBMITTED,), State.APPROVED),
-    Event.Kind.RETURNED: _Transition(_AWAITING_REVIEW, State.OPEN),
-    Event.Kind.REJECTED: _Transition(
+    EventType.RESENT: _Transition((State.PROCESSING, State.OPEN)),
+    EventType.TRIAGED: _Transition((State.PROCESSING,), State.OPEN),
+    EventType.SEARCHED: _Transition(_OPEN, outdates_pages=False),
+    EventType.TAKEN: _Transition(_OPEN),
+    EventType.PASSED: _Transition(_OPEN),
+    EventType.HELP_ASKED: _Transition(_OPEN),
+    EventType.SUBMITTED: _Transition(_OPEN, State.SUBMITTED),
+    EventType.SET_ASIDE: _Transition(_OPEN, State.SET_ASIDE),
+    EventType.WITHDRAWN: _Transition(_AWAITING_REVIEW, State.OPEN),
+    EventType.APPROVED: _Transition((State.SUBMITTED,), State.APPROVED),
+    EventType.RETURNED: _Transition(_AWAITING_REVIEW, State.OPEN),
+    EventType.REJECTED: _Transition(
         (*_AWAITING_REVIEW, State.APPROVED), State.REJECTED, when_closed=True
     ),
-    Event.Kind.REOPENED: _Transition((State.APPROVED, State.REJECTED)),
-    Event.Kind.REDACTED: _AT_ANY_TIME,
-    Event.Kind.UNCOVERED: _AT_ANY_TIME,
-    Event.Kind.REGROUPED: _AT_ANY_TIME,
+    EventType.REOPENED: _Transition((State.APPROVED, State.REJECTED)),
+    EventType.REDACTED: _AT_ANY_TIME,
+    EventType.UNCOVERED: _AT_ANY_TIME,
+    EventType.REGROUPED: _AT_ANY_TIME,
 }
 
 
@@ -66,14 +66,14 @@ def new_revision(activation_id: int, *, when_closed: bool = False) -> Iterator[i
         yield revision
 
 
-def allowed(photo: Photo, kind: Event.Kind) -> bool:
+def allowed(photo: Photo, kind: EventType) -> bool:
     transition = _TRANSITIONS[kind]
     is_open = transition.when_closed or not photo.activation.closed
     return is_open and photo.state in transition.sources
 
 
 def change(
-    photo: Photo, kind: Event.Kind, actor: User | None, remark: str = "", **fields: Any
+    photo: Photo, kind: EventType, actor: User | None, remark: str = "", **fields: Any
 ) -> None:
     """Set fields of a photo, and record in its history which of them changed.
 
@@ -130,7 +130,7 @@ def last_step(photo: Photo) -> Event:
 def describe(event: Event, reader: User | None) -> str:
     """Return words such as "submitted by you at 14:05:09 UTC"."""
     actor = "you" if reader and event.actor == reader else event.actor or "the app"
-    return f"{Event.Kind(event.kind).label.lower()} by {actor} at {event.at:%H:%M:%S} UTC"
+    return f"{EventType(event.kind).label.lower()} by {actor} at {event.at:%H:%M:%S} UTC"
 
 
 def conflict(photo: Photo, user: User | None) -> ConflictError:

@@ -6,7 +6,17 @@ from typing import Any
 from crossfix import Area, ConflictError, Position
 from crossfix.web.activations import galleries, lifecycle
 from crossfix.web.jobs.candidates import StoredCandidate, position_of, search_area
-from crossfix.web.models import Draft, Event, Job, Lane, Origin, Photo, Role, State, User
+from crossfix.web.models import (
+    Draft,
+    EventType,
+    JobType,
+    Lane,
+    Origin,
+    Photo,
+    Role,
+    State,
+    User,
+)
 from crossfix.web.transactions import write_lock
 from crossfix.web.workflow import queue, redaction
 from crossfix.web.workflow.changes import allowed, change, conflict, lane_for
@@ -26,7 +36,7 @@ def submit(
     """Send a located photo for review. `search_id` names the search that was on the screen."""
     queue.check_holder(photo, user)
     fields = _apply_record(photo, user, position, record) | _acceptance(photo, position, search_id)
-    change(photo, Event.Kind.SUBMITTED, user, note="", sent_by=user, **fields, **queue.RELEASED)
+    change(photo, EventType.SUBMITTED, user, note="", sent_by=user, **fields, **queue.RELEASED)
 
 
 @write_lock()
@@ -38,7 +48,7 @@ def set_aside(
     fields = {"note": note, "sent_by": user, "took_first": None} | _NO_POSITION | queue.RELEASED
     if reason == NOT_LOCATABLE:
         fields |= _acceptance(photo, None, search_id)
-    change(photo, Event.Kind.SET_ASIDE, user, note, **fields)
+    change(photo, EventType.SET_ASIDE, user, note, **fields)
 
 
 @write_lock()
@@ -52,7 +62,7 @@ def withdraw(photo: Photo, user: User) -> None:
         "took_first": None,
         "lane": lane_for(photo),
     }
-    change(photo, Event.Kind.WITHDRAWN, user, **fields)
+    change(photo, EventType.WITHDRAWN, user, **fields)
     queue.take(photo, user)
 
 
@@ -60,14 +70,14 @@ def withdraw(photo: Photo, user: User) -> None:
 def ask_for_help(photo: Photo, user: User, remark: str) -> None:
     queue.check_holder(photo, user)
     fields = {"lane": Lane.HELP, "note": remark} | queue.RELEASED
-    change(photo, Event.Kind.HELP_ASKED, user, remark, **fields)
+    change(photo, EventType.HELP_ASKED, user, remark, **fields)
     photo.passed_by.set([user])
 
 
 @write_lock()
 def skip(photo: Photo, user: User) -> None:
     queue.check_holder(photo, user)
-    change(photo, Event.Kind.PASSED, user, **queue.RELEASED)
+    change(photo, EventType.PASSED, user, **queue.RELEASED)
     photo.passed_by.add(user)
 
 
@@ -77,15 +87,15 @@ def search_again(photo: Photo, user: User, area: Area) -> None:
     queue.check_holder(photo, user)
     galleries.open_gallery(photo.activation.gallery)
     search_area(photo.activation, area.geojson)  # refuses one that lies outside the activation's
-    change(photo, Event.Kind.SEARCHED, user, "In an area drawn on the map.")
-    photo.jobs.filter(kind=Job.Kind.SEARCH_AREA).delete()
-    photo.jobs.create(kind=Job.Kind.SEARCH_AREA, area=area.geojson)
+    change(photo, EventType.SEARCHED, user, "In an area drawn on the map.")
+    photo.jobs.filter(kind=JobType.SEARCH_AREA).delete()
+    photo.jobs.create(kind=JobType.SEARCH_AREA, area=area.geojson)
 
 
 @write_lock()
 def approve(photo: Photo, user: User, position: Position, **record: Any) -> None:
     fields = _apply_record(photo, user, position, record)
-    change(photo, Event.Kind.APPROVED, user, note="", sent_by=None, **fields)
+    change(photo, EventType.APPROVED, user, note="", sent_by=None, **fields)
 
 
 @write_lock()
@@ -95,14 +105,14 @@ def send_back(
     """Return a photo to the queue. With a position, the admin's corrections are saved too."""
     fields = _apply_record(photo, user, position, record) if position else {}
     fields |= {"lane": Lane.RETURNED, "note": remark, "sent_by": None}
-    change(photo, Event.Kind.RETURNED, user, remark, **fields)
+    change(photo, EventType.RETURNED, user, remark, **fields)
     photo.passed_by.clear()
 
 
 @write_lock()
 def reject(photo: Photo, user: User, reason: str, remark: str = "") -> None:
     note = _note(reason, remark)
-    change(photo, Event.Kind.REJECTED, user, note, note=note, sent_by=None)
+    change(photo, EventType.REJECTED, user, note, note=note, sent_by=None)
     lifecycle.purge_photo(photo)
 
 
@@ -111,18 +121,18 @@ def reopen(photo: Photo, user: User) -> None:
     if photo.activation.purged:
         raise ConflictError("Nothing was changed: a purged activation's photos cannot be reopened.")
     if photo.position:
-        change(photo, Event.Kind.REOPENED, user, state=State.SUBMITTED, note="")
+        change(photo, EventType.REOPENED, user, state=State.SUBMITTED, note="")
         return
-    event = photo.events.filter(kind=Event.Kind.SET_ASIDE).order_by("pk").last()
+    event = photo.events.filter(kind=EventType.SET_ASIDE).order_by("pk").last()
     note = event.details["note"] if event else ""
-    change(photo, Event.Kind.REOPENED, user, state=State.SET_ASIDE, note=note)
+    change(photo, EventType.REOPENED, user, state=State.SET_ASIDE, note=note)
 
 
 def can_edit(photo: Photo, user: User) -> bool:
     """Return whether the user can fill the record in, as its holder or as an admin in review."""
-    if allowed(photo, Event.Kind.SUBMITTED):
+    if allowed(photo, EventType.SUBMITTED):
         return bool(photo.holder_id == user.pk)
-    return allowed(photo, Event.Kind.APPROVED) and user.role == Role.ADMIN
+    return allowed(photo, EventType.APPROVED) and user.role == Role.ADMIN
 
 
 def form_values(photo: Photo) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from crossfix import ConflictError, ImageError
 from crossfix.images.exif import camera_position
 from crossfix.images.read import open_image, read_image
-from crossfix.web.models import Activation, Event, Job, Photo, User
+from crossfix.web.models import Activation, EventType, JobType, Photo, User
 from crossfix.web.publishing import pictures
 from crossfix.web.transactions import write_lock
 from crossfix.web.workflow import redaction
@@ -56,8 +56,8 @@ def receive(
             return _add_details(known, user, details)
         photo.revision = revision
         photo.save()
-        photo.events.create(kind=Event.Kind.UPLOADED, actor=user, activation=activation)
-        photo.jobs.create(kind=Job.Kind.TRIAGE)
+        photo.events.create(kind=EventType.UPLOADED, actor=user, activation=activation)
+        photo.jobs.create(kind=JobType.TRIAGE)
     return Received(photo, is_new=True)
 
 
@@ -71,10 +71,10 @@ def _add_details(photo: Photo, user: User, details: dict[str, Any]) -> Received:
     photo.refresh_from_db()
     given = {name: details[name] for name in DETAILS if details.get(name)}
     new = {name: value for name, value in given.items() if value != getattr(photo, name)}
-    is_waiting = allowed(photo, Event.Kind.RESENT) and not photo.is_held
+    is_waiting = allowed(photo, EventType.RESENT) and not photo.is_held
     filled = {name: new[name] for name in new if is_waiting and not getattr(photo, name)}
     if filled:
-        change(photo, Event.Kind.RESENT, user, **filled)
+        change(photo, EventType.RESENT, user, **filled)
     added = list(filled)
     if details.get("graphic") and not photo.graphic:
         redaction.redact(photo, user, graphic=True)

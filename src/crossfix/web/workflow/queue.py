@@ -7,7 +7,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from crossfix import ConflictError
-from crossfix.web.models import Activation, Event, Photo, State, User
+from crossfix.web.models import Activation, EventType, Photo, State, User
 from crossfix.web.workflow.changes import change, conflict, new_revision
 
 HOLD = timedelta(minutes=15)
@@ -42,8 +42,8 @@ def take(photo: Photo, user: User) -> None:
             raise ConflictError(f"{photo.holder} is working on this photo: take another.")
         for held in user.held.all():
             if held.activation_id == photo.activation_id:
-                change(held, Event.Kind.PASSED, user, **RELEASED)
-        change(photo, Event.Kind.TAKEN, user, holder=user, held_until=timezone.now() + HOLD)
+                change(held, EventType.PASSED, user, **RELEASED)
+        change(photo, EventType.TAKEN, user, holder=user, held_until=timezone.now() + HOLD)
 
 
 def renew(photo: Photo, user: User) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from crossfix import ConflictError
 from crossfix.web.activations import lifecycle
-from crossfix.web.models import Event, Photo, User
+from crossfix.web.models import EventType, Photo, User
 from crossfix.web.transactions import write_lock
 from crossfix.web.workflow.changes import change
 
@@ -37,7 +37,7 @@ def redact(photo: Photo, user: User, **wanted: Any) -> list[Photo]:
     hides_more = bool(fields.get("withheld")) or any(region not in photo.blurs for region in blurs)
     stays_withheld = is_deciding_on_copy and "withheld" not in fields
     is_covering = hides_more or stays_withheld or fields.get("graphic")
-    kind = Event.Kind.REDACTED if is_covering else Event.Kind.UNCOVERED
+    kind = EventType.REDACTED if is_covering else EventType.UNCOVERED
     change(photo, kind, user, "The copy stays withheld." if stays_withheld else "", **fields)
     if fields.keys() != {"graphic"}:
         lifecycle.purge_photo(photo)
@@ -64,5 +64,5 @@ def _cover(copy: Photo, hidden: Photo, withhold: bool, graphic: bool) -> bool:
         fields["graphic"] = True
     if fields:
         remark = f"It shows the same picture as photo {hidden.pk}."
-        change(copy, Event.Kind.REDACTED, None, remark, **fields)
+        change(copy, EventType.REDACTED, None, remark, **fields)
     return "withheld" in fields

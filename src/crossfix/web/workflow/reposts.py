@@ -1,7 +1,7 @@
 """Keep the copies of one picture in a group, whose best copy is the original."""
 
 from crossfix import ConflictError
-from crossfix.web.models import Event, Lane, Photo, State, User
+from crossfix.web.models import EventType, Lane, Photo, State, User
 from crossfix.web.publishing import pictures
 from crossfix.web.transactions import write_lock
 from crossfix.web.workflow import redaction
@@ -54,7 +54,7 @@ def _check_is_repost(photo: Photo) -> None:
 def _mark(photo: Photo, original_id: int | None, user: User | None, remark: str = "") -> None:
     photo.repost_of_id = original_id
     lane = {"lane": lane_for(photo)} if photo.state == State.OPEN else {}
-    change(photo, Event.Kind.REGROUPED, user, remark, repost_of_id=original_id, **lane)
+    change(photo, EventType.REGROUPED, user, remark, repost_of_id=original_id, **lane)
 
 
 def _quality(photo: Photo) -> tuple[bool, int]:
@@ -68,5 +68,5 @@ def _is_worked_on(photo: Photo) -> bool:
         or photo.is_held
         or photo.lane in (Lane.RETURNED, Lane.HELP)
         or photo.drafts.exists()
-        or photo.events.filter(kind=Event.Kind.REGROUPED, actor__isnull=False).exists()
+        or photo.events.filter(kind=EventType.REGROUPED, actor__isnull=False).exists()
     )

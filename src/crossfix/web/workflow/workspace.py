@@ -14,15 +14,15 @@ from crossfix.web.accounts.access import Request, may_see_image, may_see_source
 from crossfix.web.activations.galleries import IMAGERY_TYPES, doubt_about, open_gallery
 from crossfix.web.forms import cleaned
 from crossfix.web.jobs import candidates
-from crossfix.web.models import Activation, Event, Job, Lane, Photo, Role, State
+from crossfix.web.models import Activation, EventType, JobType, Lane, Photo, Role, State
 from crossfix.web.pages import find_photo, map_setup
 from crossfix.web.workflow import decisions, forms
 from crossfix.web.workflow.changes import allowed, describe, last_step
 from crossfix.web.workflow.history import history
 
 _FOR_ADMINS = (
-    Event.Kind.APPROVED, Event.Kind.RETURNED, Event.Kind.REJECTED, Event.Kind.REOPENED,
-    Event.Kind.REDACTED,
+    EventType.APPROVED, EventType.RETURNED, EventType.REJECTED, EventType.REOPENED,
+    EventType.REDACTED,
 )  # fmt: skip
 
 
@@ -31,9 +31,9 @@ def photo_page(request: Request, pk: int) -> HttpResponse:
     values, draft = decisions.form_values(photo), decisions.draft_for(photo, user)
     if not may_see_source(request, photo):
         values["source"] = ""
-    noted = Event.Kind.HELP_ASKED, Event.Kind.RETURNED, Event.Kind.SET_ASIDE, Event.Kind.REJECTED
+    noted = EventType.HELP_ASKED, EventType.RETURNED, EventType.SET_ASIDE, EventType.REJECTED
     notes = photo.events.filter(kind__in=noted, details__note=photo.note).order_by("pk")
-    submissions = photo.events.filter(kind=Event.Kind.SUBMITTED).count()
+    submissions = photo.events.filter(kind=EventType.SUBMITTED).count()
     camera = photo.camera_position
     context = {
         "activation": photo.activation,
@@ -104,8 +104,8 @@ def _permissions(request: Request, photo: Photo) -> dict[str, bool]:
     can = {kind.value: is_admin and allowed(photo, kind) for kind in _FOR_ADMINS}
     can["edited"] = decisions.can_edit(photo, user)
     can["submitted"] = can["edited"] and photo.state == State.OPEN
-    can["taken"] = allowed(photo, Event.Kind.TAKEN) and not (photo.is_held or can["submitted"])
-    can["withdrawn"] = allowed(photo, Event.Kind.WITHDRAWN) and photo.sent_by_id == user.pk
+    can["taken"] = allowed(photo, EventType.TAKEN) and not (photo.is_held or can["submitted"])
+    can["withdrawn"] = allowed(photo, EventType.WITHDRAWN) and photo.sent_by_id == user.pk
     can["regrouped"] = is_admin or can["edited"]
     return can
 
@@ -132,8 +132,8 @@ def _search_status(photo: Photo) -> dict[str, Any]:
     due = photo.jobs.filter(not_before=None) if not photo.activation.closed else []
     jobs = {job.kind: job for job in due}
     search, latest = photo.current_search(), photo.searches.only("problem").order_by("pk").last()
-    is_searching = Job.Kind.SEARCH_AREA in jobs or Job.Kind.TRIAGE in jobs
-    second_look = jobs.get(Job.Kind.SECOND_LOOK) if settings.CROSSFIX.second_look else None
+    is_searching = JobType.SEARCH_AREA in jobs or JobType.TRIAGE in jobs
+    second_look = jobs.get(JobType.SECOND_LOOK) if settings.CROSSFIX.second_look else None
     if latest is None:
         problem = "" if is_searching else "Nothing was searched."
     else:
@@ -143,7 +143,7 @@ def _search_status(photo: Photo) -> dict[str, Any]:
         "id": search.pk if search else None,
         "searching": is_searching,
         "secondLook": {"progress": second_look.progress} if second_look else None,
-        "judging": Job.Kind.JUDGE in jobs and bool(settings.CROSSFIX.judge),
+        "judging": JobType.JUDGE in jobs and bool(settings.CROSSFIX.judge),
         "problem": problem,
         "area": search.area if search else None,
         "notes": search.notes if search else [],
