@@ -9,6 +9,8 @@ from pkgutil import resolve_name
 
 import pytest
 
+import crossfix
+
 INTERFACE = json.loads(Path(__file__).with_name("interface.json").read_bytes())
 
 
@@ -33,3 +35,13 @@ def test_a_python_name_keeps_its_parameters(name):
         assert list(signature.parameters)[: len(positional)] == positional
         keywords = {parameter[1:]: None for parameter in parameters if parameter[0] == "*"}
         signature.bind(*positional, **keywords)
+
+
+def test_every_public_signature_can_be_inspected():
+    """A type that is imported only for type checking would raise a NameError here."""
+    names = [getattr(crossfix, name) for name in crossfix.__all__]
+    members = [
+        getattr(owner, name) for owner in filter(inspect.isclass, names) for name in vars(owner)
+    ]
+    functions = [f for f in (*names, *members) if inspect.isfunction(f) or inspect.ismethod(f)]
+    assert len(list(map(inspect.signature, functions))) > 100

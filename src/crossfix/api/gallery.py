@@ -1,5 +1,7 @@
 """Build, open, correct and search a gallery."""
 
+from __future__ import annotations  # inspect.signature would fail on the TYPE_CHECKING imports
+
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import nullcontext

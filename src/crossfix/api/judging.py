@@ -1,5 +1,7 @@
 """Have a vision-language model score triplets or candidates, and measure how good it is."""
 
+from __future__ import annotations  # inspect.signature would fail on the TYPE_CHECKING imports
+
 import io
 import os
 from collections.abc import Sequence
@@ -95,11 +97,11 @@ def with_opinions(results: Sequence[Result], store: Store, judge: Judge) -> list
         )
 
     doubtful = {
-        (at, one.rank): (f"{result.photo}, candidate {one.rank}", partial(case, result, one))
+        (at, found.rank): (f"{result.photo}, candidate {found.rank}", partial(case, result, found))
         for at, result in enumerate(results)
         if result.verdict == Verdict.REVIEW
-        for one in result.candidates[:CANDIDATES_JUDGED]
-        if result.preview and (one.reference or one.aerial)  # words give nothing to look at
+        for found in result.candidates[:CANDIDATES_JUDGED]
+        if result.preview and (found.reference or found.aerial)  # words give nothing to look at
     }
     opinions = dict(zip(doubtful, run_judge(judge, list(doubtful.values())), strict=True))
     return [

@@ -1,5 +1,7 @@
 """The results of a batch of photos, and the files they can be saved as."""
 
+from __future__ import annotations  # inspect.signature would fail on the TYPE_CHECKING imports
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path

@@ -1,5 +1,7 @@
 """What locating a photo gives."""
 
+from __future__ import annotations  # inspect.signature would fail on the TYPE_CHECKING imports
+
 from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
