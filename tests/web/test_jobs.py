@@ -1,12 +1,14 @@
 """Lanes follow the latest search, and a second look runs behind everything else."""
 
+import io
 import shutil
+from contextlib import suppress
 
 import pytest
 from django.utils import timezone
+from PIL import Image
 
-import crossfix.work
-from crossfix import ModelError, Position, Verdict
+from crossfix import GalleryError, ModelError, Position, Verdict
 from crossfix.web.jobs import runner
 from crossfix.web.jobs.inference import InferenceService
 from crossfix.web.models import Job, JobType, Lane, Outage, Photo, State
@@ -87,16 +89,8 @@ def test_only_doubtful_photos_get_a_second_look_and_new_ones_go_first(app, galle
     likely = app.upload()
     assert runner.next_job([JobType.SECOND_LOOK]) is None
     app.work(runner.URGENT)
-    shown = []
-
-    def meanwhile():
-        for _ in crossfix.work.progress(range(2), 2, "Comparing"):
-            pass
-        shown.append(app.status(doubtful)["secondLook"])
-
-    gallery.during_second_look = meanwhile
+    assert app.status(doubtful)["secondLook"] and not app.status(likely)["secondLook"]
     app.work()
-    assert shown == [{"progress": "Comparing: 2 of 2"}]
     assert (likely.searches.count(), doubtful.searches.count()) == (1, 2)
     assert (fresh(doubtful).lane, fresh(doubtful).verdict) == (Lane.LIKELY, Verdict.LIKELY)
     answer = app.client("ana").get(f"/api/v1/photos/{doubtful.pk}").json()
@@ -145,6 +139,53 @@ def test_without_the_larger_model_the_work_goes_on(app, gallery, second_look, fa
     gallery.during_second_look = lambda: None
     work_later(app)
     assert app.status(photo)["thorough"] and not Outage.objects.exists()
+
+
+def test_a_gallery_without_a_second_look_is_asked_once(app, gallery, second_look, fake_judge):
+    def refuse():
+        raise GalleryError("A second look needs a gallery of the default recipe.")
+
+    gallery.during_second_look = refuse
+    photo = app.upload()
+    app.work([*runner.URGENT, JobType.SECOND_LOOK])
+    assert len(gallery.areas) == 2 and not Outage.objects.exists()
+    assert [job.kind for job in photo.jobs.all()] == [JobType.JUDGE]
+
+
+def test_a_second_look_waits_for_a_missing_gallery(app, gallery, second_look):
+    photo = app.upload()
+    app.work(runner.URGENT)
+    gallery.is_missing = True
+    app.work()
+    gallery.is_missing = False
+    work_later(app)
+    assert app.status(photo)["thorough"]
+
+
+def test_second_looks_that_kill_their_process_are_paused(app, gallery, second_look):
+    def die():
+        raise SystemExit
+
+    gallery.during_second_look = die
+    photos = [app.upload() for _ in range(6)]
+    for _ in range(20):
+        with suppress(SystemExit):
+            app.work()
+    photos.append(app.opened())
+    assert len(gallery.areas) == len(photos) + runner.ATTEMPTS
+    assert "lack of memory" in app.client("ana").get(app.url("queue/")).text
+    gallery.during_second_look = lambda: None
+    work_later(app)
+    assert app.status(photos[-1])["thorough"] and not Outage.objects.exists()
+
+
+@pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)
+def test_an_animation_is_located_by_the_frame_that_people_see(town_app, town):
+    first = Image.open(io.BytesIO(town_app.picture(size=(448, 336))))
+    street = Image.open(town / "photos/0000.jpg")
+    first.save(file := io.BytesIO(), "GIF", append_images=[street], save_all=True, duration=1000)
+    assert town_app.opened(file.getvalue()).lane == Lane.NO_MATCH
+    assert town_app.opened((town / "photos/0000.jpg").read_bytes()).lane == Lane.LIKELY
 
 
 @pytest.mark.parametrize("database_url", ["sqlite"], indirect=True)

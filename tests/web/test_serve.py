@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -14,8 +15,10 @@ from contextlib import suppress
 import httpx
 import psutil
 import pytest
+from PIL import Image
 
-from crossfix.choices import TRIAGE_MODEL
+from crossfix import Gallery
+from crossfix.choices import THOROUGH_MODEL, TRIAGE_MODEL
 from crossfix.errors import CrossfixError
 from crossfix.triage import Triage
 from crossfix.web import demo
@@ -55,7 +58,7 @@ def test_a_program_can_serve(tmp_path):
 class Server:
     def __init__(self, data, *options, **environment):
         self.process = psutil.Popen(
-            [*COMMAND, data, "--port", "0", "--no-second-look", *options],
+            [*COMMAND, data, "--port", "0", *options],
             stdout=subprocess.PIPE,
             text=True,
             env=os.environ | environment,
@@ -84,8 +87,12 @@ class Server:
         photos = self.web.get("/api/v1/activations/1/photos").json()["photos"]
         return all(photo["state"] == "open" for photo in photos) and photos
 
-    def worker(self):
-        return until(lambda: [child for child in self.process.children() if not is_dead(child)])[0]
+    def worker(self, queue):
+        def find():
+            with suppress(psutil.NoSuchProcess):
+                return [child for child in self.process.children() if queue in child.cmdline()]
+
+        return until(find)[0]
 
 
 @pytest.fixture
@@ -107,7 +114,8 @@ def test_a_kill_in_a_bulk_upload_loses_nothing_acknowledged(start, database_url,
     no_models = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "none")}
     server = start(CROSSFIX_DATABASE_URL=database_url("killed"), **no_models)
     server.set_up()
-    worker, acknowledged, numbers = server.worker(), {}, itertools.count()
+    workers = server.worker("urgent"), server.worker("slow")
+    acknowledged, numbers = {}, itertools.count()
 
     def upload():
         with suppress(httpx.TransportError):
@@ -122,11 +130,12 @@ def test_a_kill_in_a_bulk_upload_loses_nothing_acknowledged(start, database_url,
         finally:
             server.process.kill()
     assert len(acknowledged) >= 12 and not any(upload.exception() for upload in uploads)
-    until(lambda: is_dead(worker))
+    until(lambda: all(map(is_dead, workers)))
 
-    again = start(CROSSFIX_DATABASE_URL=database_url("killed"), **no_models)
+    again = start("--no-second-look", CROSSFIX_DATABASE_URL=database_url("killed"), **no_models)
     again.web.headers, again.web.cookies = server.web.headers, server.web.cookies
     kept = {photo["id"]: photo["sha256"] for photo in until(again.triaged)}
+    assert len(again.process.children()) == 1
     for pk, content in acknowledged.items():
         assert kept[pk] == hashlib.sha256(content).hexdigest()
         assert again.web.get(f"/photos/{pk}/original").content == content
@@ -134,16 +143,21 @@ def test_a_kill_in_a_bulk_upload_loses_nothing_acknowledged(start, database_url,
 
 
 def test_the_models_behind_a_worker_that_is_restarted(
-    start, town, town_gallery, tiny_siglip, tmp_path, monkeypatch
+    start, town, town_gallery, tiny_siglip, tiny_backbone, tmp_path, monkeypatch
 ):
-    # A folder of the triage model's name comes before the hub.
-    (stand_in := tmp_path / TRIAGE_MODEL).parent.mkdir()
-    stand_in.symlink_to(tiny_siglip)
+    # A folder of a model's name comes before the hub.
+    for name, stand_in in (TRIAGE_MODEL, tiny_siglip), (THOROUGH_MODEL, tiny_backbone()):
+        (tmp_path / name).parent.mkdir()
+        (tmp_path / name).symlink_to(stand_in)
     monkeypatch.chdir(tmp_path)
-    Triage().assess(town / "photos/0000.jpg")  # converts it here, where PyTorch is loaded already
+    gallery = shutil.copytree(town_gallery.store.folder, tmp_path / "gallery")
+    Image.effect_mandelbrot((320, 240), (-1, 0, 0, 1), 50).save(doubtful := tmp_path / "none.jpg")
+    # These convert both models here, where PyTorch is loaded already.
+    Triage().assess(doubtful)
+    expected = Gallery.open(gallery).locate(doubtful, thorough=True).best
     server = start(HF_HUB_OFFLINE="1")
-    server.set_up(gallery=str(town_gallery.store.folder))
-    first = server.worker()
+    server.set_up(gallery=str(gallery))
+    first = server.worker("urgent")
     until(lambda: first.nice() > server.process.nice() or first.nice() == 19)
     first.kill()
     content = (town / "photos/0000.jpg").read_bytes()
@@ -152,6 +166,12 @@ def test_the_models_behind_a_worker_that_is_restarted(
     assert 0 <= photo["suggestions"]["relevant"] <= 1 and repost["repost_of"] == photo["id"]
     best = server.web.get(f"/api/v1/photos/{photo['id']}").json()["candidates"][0]
     assert best["lat"] == town_gallery.locate(content).best.position.lat
+
+    address = f"/api/v1/photos/{server.upload(doubtful.read_bytes()).json()['id']}"
+    until(lambda: server.web.get(address).json()["thorough"])
+    best = server.web.get(address).json()["candidates"][0]
+    assert best["confidence"] == pytest.approx(expected.confidence)
+    assert server.worker("slow").nice() == 19
 
     data = tmp_path / "served"
     assert not any(
@@ -186,6 +206,15 @@ def test_photos_are_not_served_with_an_empty_database(app, use_database, databas
     use_database(database_url("app"))  # which empties it
     with pytest.raises(CrossfixError, match="this database is empty"):
         check_database(settings.CROSSFIX)
+
+
+@pytest.mark.parametrize(
+    ("options", "is_on"),
+    [("", True), ("--no-second-look", False), ("--demo", False), ("--demo --second-look", True)],
+)
+def test_the_second_look_is_on_by_default_except_in_the_demo(run, monkeypatch, options, is_on):
+    monkeypatch.setattr("crossfix.web.server.run", lambda chosen: print(chosen.second_look))
+    assert run("serve", *options.split())[:2] == (0, f"{is_on}\n")
 
 
 def test_the_missing_postgres_extra_is_named(monkeypatch, tmp_path):

@@ -38,9 +38,12 @@ def serve(
     ] = "",
     judge_model: JudgeModelOption = None,
     second_look: Annotated[
-        bool,
-        typer.Option(help="Search doubtful photos again with a larger model, a 1.2 GB download."),
-    ] = False,
+        bool | None,
+        typer.Option(
+            help="Search doubtful photos again with a larger model, a 1.2 GB download. "
+            "Default: on, except in the demo."
+        ),
+    ] = None,
     reset_password: Annotated[
         str, _text("NAME", "Print a link at which this user can set a password, and exit.")
     ] = "",
@@ -59,9 +62,10 @@ def serve(
         tiles_credit=tiles_credit,
         judge=judge,
         judge_model=judge_model or "",
-        second_look=second_look,
         demo=demo,
     )
+    if second_look is not None:
+        options = options.model_copy(update={"second_look": second_look})
     if reset_password:
         print(server.password_link(options, reset_password))
     else:

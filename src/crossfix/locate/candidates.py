@@ -80,7 +80,7 @@ def notes_for(
     if finding.lead_file is not None:
         notes.append(f"It takes its place from {query.media[finding.lead_file].name}.")
     if (places := sum(other.file == finding.file for other in outcomes)) > 1:
-        notes.append(f"This file shows {places} places, and each has a result of its own.")
+        notes.append(f"This file shows {places} places, and this result is for one of them.")
     if finding.is_disputed and len(query.media) > 1:
         notes.append("The photos of this post disagree about the place, and were kept apart.")
     if query.hint is not None:
@@ -95,7 +95,7 @@ def _outside_hint(finding: Finding, hint: Mask, calibrator: Calibrator) -> list[
     if hint[place.row] or chance < WORTH_REPORTING or away <= confidence.RIGHT_WITHIN:
         return []
     return [
-        f"A better match ({min(chance, 0.99):.0%}) lies outside the area that was asked for, at "
+        f"A better match ({min(chance, 0.99):.0%}) lies outside the search area, at "
         f"{_position(place)}, {away:,.0f} m from the first candidate."
     ]
 

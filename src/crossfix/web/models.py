@@ -320,7 +320,6 @@ class Job(models.Model):
     area = models.JSONField(null=True)
     attempts = models.IntegerField(default=0)
     not_before = models.DateTimeField(null=True)  # set while it waits for a gallery or a model
-    progress = models.CharField(max_length=200, blank=True)
 
     photo_id: int
 

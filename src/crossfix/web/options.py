@@ -6,7 +6,7 @@ import secrets
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from crossfix.errors import CrossfixError, OutputError
 from crossfix.files import write_text
@@ -31,8 +31,9 @@ class Options(BaseModel, frozen=True, extra="forbid"):
     tiles_credit: str = ""
     judge: str = ""
     judge_model: str = ""
-    second_look: bool = False
     demo: bool = False
+    # The demo is spared the larger model's download, unless it is asked for.
+    second_look: bool = Field(default_factory=lambda options: not options["demo"])
 
     def check(self) -> None:
         """Raise a CrossfixError if the options are unsafe or do not fit together."""

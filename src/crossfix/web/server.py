@@ -1,7 +1,6 @@
 """Start the whole app: the database, the web server and the worker."""
 
 import os
-import threading
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -55,7 +54,7 @@ def run(options: Options) -> None:
         if options.demo:
             demo.fill(options.folder)
         check_database(options)
-        threading.Thread(target=worker.keep_running, args=[options], daemon=True).start()
+        worker.start(options)
         address = _address(options, server.effective_port)
         _say(f"crossfix is at {address}/, with its data in {options.folder}. Ctrl+C stops it.")
         if link := people.setup_link():

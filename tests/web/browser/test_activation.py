@@ -1,4 +1,4 @@
-"""All eight stages of an activation, with the real gallery."""
+"""The app with a real gallery, through all eight stages of an activation."""
 
 import base64
 import io
@@ -21,6 +21,18 @@ GIVE_FILE = """([kind, content]) => {
         : new DragEvent(kind, {dataTransfer: files});
     document.dispatchEvent(event);
 }"""
+
+
+def test_a_better_match_outside_the_area_is_named(town_app, visit, town):
+    places = pd.read_csv(town / "street.csv")
+    far = places.loc[
+        ((places.lat - places.lat[0]).abs() + (places.lon - places.lon[0]).abs()).idxmax()
+    ]
+    town_app.set_area(f"{far.lat}, {far.lon} within 40m")
+    tab = visit("ana", town_app.held((town / "photos/0000.jpg").read_bytes()))
+    expect(tab.locator("#status")).to_have_text("Not found")
+    expect(tab.locator("#notes")).to_contain_text("lies outside the search area")
+    tab.look("notes")
 
 
 def test_an_activation_from_start_to_finish(

@@ -223,7 +223,7 @@ def test_candidates_change_only_when_the_volunteer_asks(app, gallery, second_loo
     expect(tab.locator("#where")).to_contain_text("Candidate 1")
     tab.look("second-look")
     tab.get_by_text("Show its candidates").tap()
-    expect(tab.locator("#search-remarks")).to_contain_text("The photo matched mirrored.")
+    expect(tab.locator("#notes")).to_contain_text("The photo matched mirrored.")
     expect(tab.field("position")).to_be_empty()
     expect(tab.locator("#status")).to_have_text("Likely")
     tab.get_by_text("Undo the move").tap()

@@ -27,6 +27,14 @@ def open_gallery(name: str) -> Gallery:
     return _open(folder)
 
 
+def is_available(name: str) -> bool:
+    try:
+        open_gallery(name)
+    except CrossfixError:
+        return False
+    return True
+
+
 @lru_cache(maxsize=4)
 def _open(folder: Path) -> Gallery:
     return Gallery.open(folder)

@@ -70,7 +70,7 @@ class InferenceService:
         """Suggest labels if the model is loaded, and look for reposts, which needs no model."""
         from crossfix.triage.fingerprint import fingerprint, read_photo
 
-        content = pictures.original(photo)
+        content = pictures.still(photo)
         fields: dict[str, Any]
         if self._triage is None:
             fields = {"fingerprint": fingerprint(read_photo(content))}
@@ -99,7 +99,7 @@ class InferenceService:
             area=drawn,
             crop=result.crop,
             candidates=[candidates.store_candidate(found, gallery) for found in result.candidates],
-            notes=list(getattr(result, "notes", ())),
+            notes=list(result.notes),
             thorough=result.thorough,
         )
 
@@ -119,7 +119,7 @@ class InferenceService:
     def _locate(self, photo: Photo, drawn: dict[str, Any] | None, thorough: bool) -> Result:
         gallery = open_gallery(photo.activation.gallery)
         area = candidates.search_area(photo.activation, drawn)
-        content = pictures.original(photo)
+        content = pictures.still(photo)
         caption = photo.caption if gallery.gazetteer else None
         return gallery.locate(
             content, caption=caption, area=area, top=CANDIDATES, thorough=thorough

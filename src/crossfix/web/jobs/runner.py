@@ -18,10 +18,9 @@ from crossfix import (
     CrossfixError,
     ImageError,
     ModelError,
-    Progress,
     Verdict,
-    report_progress,
 )
+from crossfix.web.activations.galleries import is_available
 from crossfix.web.jobs.inference import MODEL_RETRY, InferenceService, Triaged, report_outage
 from crossfix.web.models import EventType, Job, JobType, Outage, Photo, Search, State
 from crossfix.web.transactions import write_lock
@@ -31,10 +30,11 @@ from crossfix.work import log
 
 ATTEMPTS = 3
 GAVE_UP = "The search failed on this photo: locate it by hand."
-# New photos and volunteers wait for these. The other kinds have a thread each.
+# New photos and volunteers wait for these. The other kinds run in a process of their own.
 URGENT = JobType.SEARCH_AREA, JobType.TRIAGE, JobType.SEARCH_AGAIN
 
 _GALLERY_RETRY = 15  # seconds before a gallery that could not be searched is tried again
+_KEEPS_STOPPING = "It keeps stopping, perhaps for lack of memory: see --no-second-look."
 
 
 def next_job(kinds: Collection[int]) -> Job | None:
@@ -103,35 +103,46 @@ def _triage_and_search(job: Job, service: InferenceService) -> None:
 
 def _second_look(job: Job, service: InferenceService) -> None:
     """Search again with the larger model. Without that model, all second looks wait a while."""
-    row = Job.objects.filter(pk=job.pk)
-
-    def show(progress: Progress) -> None:
-        row.update(progress=f"{progress.task}: {progress.done} of {progress.total}"[:200])
-
-    if job.attempts < ATTEMPTS and job.photo.state == State.OPEN:
-        try:
-            with report_progress(show):
-                search = service.search(job.photo, job.area, thorough=True)
-        except ModelError as error:
-            report_outage(Outage.Service.SECOND_LOOK, error)
-            _postpone_second_looks()
-            return
+    cut_short = Job.objects.filter(kind=JobType.SECOND_LOOK, attempts__gt=0)
+    if sum(cut_short.values_list("attempts", flat=True)) > ATTEMPTS:
+        for crashed in cut_short:
+            _go_without_second_look(crashed)
+        _postpone_second_looks(ModelError(_KEEPS_STOPPING))
+        return
+    if job.photo.state != State.OPEN:
+        _go_without_second_look(job)
+        return
+    try:
+        search = service.search(job.photo, job.area, thorough=True)
+    except ModelError as error:
+        _postpone_second_looks(error)
+    except CrossfixError:
+        if is_available(job.photo.activation.gallery):  # such as one of the paper's recipe
+            _go_without_second_look(job)
+        else:
+            Job.objects.filter(pk=job.pk).update(not_before=_in(_GALLERY_RETRY), attempts=0)
+    else:
         Outage.objects.filter(service=Outage.Service.SECOND_LOOK).delete()
         if search.thorough:
             _save(job, search)
-            return
-    with write_lock():
-        if row.delete()[0]:
-            _ask_judge(job.photo)
+        else:
+            _go_without_second_look(job)
 
 
 @write_lock()
-def _postpone_second_looks() -> None:
+def _go_without_second_look(job: Job) -> None:
+    if Job.objects.filter(pk=job.pk).delete()[0]:
+        _ask_judge(job.photo)
+
+
+@write_lock()
+def _postpone_second_looks(cause: ModelError) -> None:
     """The judge waits for a photo's second look, so it now goes ahead without."""
+    report_outage(Outage.Service.SECOND_LOOK, cause)
     waiting = Job.objects.filter(kind=JobType.SECOND_LOOK)
     for job in waiting.filter(not_before=None).select_related("photo"):
         _ask_judge(job.photo)
-    waiting.update(not_before=_in(MODEL_RETRY), attempts=0, progress="")
+    waiting.update(not_before=_in(MODEL_RETRY), attempts=0)
 
 
 def _judge(job: Job, service: InferenceService) -> None:
@@ -180,10 +191,13 @@ def _save_triage(photo: Photo, triaged: Triaged | None, verdict: str) -> None:
 def _follow_up(photo: Photo, search: Search) -> None:
     """Queue a second look for a doubtful search, or else the judge. Older ones are dropped."""
     photo.jobs.filter(kind=JobType.SECOND_LOOK).delete()
-    if settings.CROSSFIX.second_look and search.verdict != Verdict.LIKELY and not search.thorough:
-        photo.jobs.create(kind=JobType.SECOND_LOOK, area=search.area)
-    else:
+    if not settings.CROSSFIX.second_look or search.verdict == Verdict.LIKELY or search.thorough:
         _ask_judge(photo)
+    elif Outage.objects.filter(service=Outage.Service.SECOND_LOOK).exists():
+        photo.jobs.create(kind=JobType.SECOND_LOOK, area=search.area, not_before=_in(MODEL_RETRY))
+        _ask_judge(photo)
+    else:
+        photo.jobs.create(kind=JobType.SECOND_LOOK, area=search.area)
 
 
 def _ask_judge(photo: Photo) -> None:

@@ -1,4 +1,7 @@
-"""The worker's process, and the thread of the server that keeps it running.
+"""The worker's processes, and the threads of the server that keep them running.
+
+One process triages and searches. Second looks and the judge have another, at the lowest priority,
+so that their large models can neither slow new photos down nor crash their work.
 
 The server writes its options to the worker's standard input and leaves it open, so the worker
 sees the end of that input however the server dies.
@@ -19,15 +22,22 @@ from crossfix.web.options import Options
 from crossfix.web.settings import configure
 from crossfix.work import log
 
+_NICENESS = {"urgent": 10, "slow": 19}
 _POLL = 0.25  # seconds
 _STUCK_AFTER = 900  # seconds on one photo, which may include fetching the gallery's model
 _RESTART_AFTER = 2  # seconds
 
 
-def keep_running(options: Options) -> None:
-    """Start the worker's process, and start it again whenever it stops."""
+def start(options: Options) -> None:
+    """Start the processes that the options call for."""
+    has_slow_jobs = options.second_look or options.judge
+    for queue in ("urgent", "slow") if has_slow_jobs else ("urgent",):
+        threading.Thread(target=_keep_running, args=[options, queue], daemon=True).start()
+
+
+def _keep_running(options: Options, queue: str) -> None:
     while True:
-        command = [sys.executable, "-P", "-m", __name__]
+        command = [sys.executable, "-P", "-m", __name__, queue]
         with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
             assert worker.stdin
             worker.stdin.write(options.model_dump_json().encode() + b"\n")
@@ -36,23 +46,23 @@ def keep_running(options: Options) -> None:
         time.sleep(_RESTART_AFTER)
 
 
-def main() -> None:
-    """Run the jobs. The slow kinds get a thread each, so that new photos never wait for them."""
+def main(queue: str) -> None:
+    """Run the jobs of one queue. The slow kinds get a thread each."""
     options = Options.model_validate_json(sys.stdin.readline())
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is for the server
     if hasattr(os, "nice"):
-        os.nice(10)
+        os.nice(_NICENESS[queue])
     threading.Thread(target=_end_with_server, daemon=True).start()
     log.addHandler(logging.StreamHandler())
     configure(options)
     from crossfix.web.jobs.runner import URGENT
     from crossfix.web.models import JobType
 
-    if options.judge:
+    if queue == "urgent":
+        _work(URGENT)
+    if options.judge and options.second_look:
         threading.Thread(target=_work, args=[[JobType.JUDGE]], daemon=True).start()
-    if options.second_look:
-        threading.Thread(target=_work, args=[[JobType.SECOND_LOOK]], daemon=True).start()
-    _work(URGENT)
+    _work([JobType.SECOND_LOOK if options.second_look else JobType.JUDGE])
 
 
 def _end_with_server() -> None:
@@ -95,4 +105,4 @@ def _watchdog() -> Iterator[None]:
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1])

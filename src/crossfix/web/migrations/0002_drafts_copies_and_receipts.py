@@ -70,11 +70,6 @@ class Migration(migrations.Migration):
             field=models.DateTimeField(null=True),
         ),
         migrations.AddField(
-            model_name="job",
-            name="progress",
-            field=models.CharField(blank=True, max_length=200),
-        ),
-        migrations.AddField(
             model_name="photo",
             name="erased",
             field=models.BooleanField(default=False),

@@ -12,6 +12,7 @@ from PIL import Image
 
 from crossfix.files import replacing
 from crossfix.images.read import open_image
+from crossfix.images.video import is_video
 from crossfix.web.models import Activation, Photo
 
 SIDES = {"large": 2048, "small": 320}  # pixels
@@ -25,8 +26,10 @@ def path(photo: Photo, size: str) -> Path:
     return _folder(photo.activation) / photo.digest[:2] / f"{photo.digest}.{size}"
 
 
-def original(photo: Photo) -> bytes:
-    return path(photo, ORIGINAL).read_bytes()
+def still(photo: Photo) -> bytes:
+    """Return the file for the models. Of an animation, they get the frame that people see."""
+    content = path(photo, ORIGINAL).read_bytes()
+    return path(photo, "large").read_bytes() if is_video(content) else content
 
 
 def pixel_count(photo: Photo) -> int:

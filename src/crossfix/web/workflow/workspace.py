@@ -130,10 +130,9 @@ def _status(request: Request, photo: Photo) -> dict[str, Any]:
 def _search_status(photo: Photo) -> dict[str, Any]:
     # The jobs are read first. Otherwise one could finish in between, and its answer be missed.
     due = photo.jobs.filter(not_before=None) if not photo.activation.closed else []
-    jobs = {job.kind: job for job in due}
+    jobs = {job.kind for job in due}
     search, latest = photo.current_search(), photo.searches.only("problem").order_by("pk").last()
     is_searching = JobType.SEARCH_AREA in jobs or JobType.TRIAGE in jobs
-    second_look = jobs.get(JobType.SECOND_LOOK) if settings.CROSSFIX.second_look else None
     if latest is None:
         problem = "" if is_searching else "Nothing was searched."
     else:
@@ -142,7 +141,7 @@ def _search_status(photo: Photo) -> dict[str, Any]:
     return {
         "id": search.pk if search else None,
         "searching": is_searching,
-        "secondLook": {"progress": second_look.progress} if second_look else None,
+        "secondLook": JobType.SECOND_LOOK in jobs and settings.CROSSFIX.second_look,
         "judging": JobType.JUDGE in jobs and bool(settings.CROSSFIX.judge),
         "problem": problem,
         "area": search.area if search else None,

@@ -10,7 +10,7 @@ const NUDGE = 6; // pixels
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 const POLL = { searching: 500, failing: 1500, idle: 4000 }; // milliseconds
 const CLICK_DELAY = 250; // milliseconds that a click waits to see whether it is a double click
-const WEAK = "Nothing matches well, so these candidates are weak. The place may lie outside the gallery’s imagery.";
+const WEAK = "Nothing matches well, so these candidates are weak. The place may lie outside the imagery that was searched.";
 
 const given = setup(), addresses = $(".workspace").dataset;
 const map = makeMap(given.map), markers = L.layerGroup().addTo(map);
@@ -129,8 +129,9 @@ function showSearchNotes() {
   note.classList.toggle("busy", status.searching);
 
   const isWaiting = status.secondLook && status.id === search.id;
-  const secondLook = isWaiting ? `A second look is on its way. ${status.secondLook.progress}` : search.thorough ? "These candidates come from a second look." : "";
-  setText($("#search-remarks"), [...search.notes, secondLook].join(" ").trim());
+  const secondLook = isWaiting ? "A second look is on its way." : search.thorough ? "These candidates come from a second look." : "";
+  setText($("#search-remarks"), secondLook);
+  setText($("#notes"), search.notes.join(" "));
 
   // The lane is the verdict of the latest search, so it must not stand beside older candidates.
   if (status.lane && status.id === search.id) Object.assign($("#status"), { textContent: status.lane.label, className: `badge lane-${status.lane.name}` });
