@@ -1,5 +1,6 @@
 import os
 import runpy
+import shutil
 import sys
 from contextlib import contextmanager
 from functools import cache
@@ -8,6 +9,7 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 from crossfix import Gallery
@@ -17,6 +19,10 @@ from crossfix.work import log
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("quick")
+
+# The cores are busy with the other worker, so that further threads of these libraries only spin.
+for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS":
+    os.environ.setdefault(name, "1")
 
 
 @pytest.fixture(scope="session")
@@ -28,10 +34,26 @@ def shared():
     return folder
 
 
+@pytest.fixture(scope="session")
+def made_once(tmp_path_factory):
+    """Gives a folder that a function has filled, once for all the workers of this run."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def folder(name, fill):
+        with FileLock(root / f"{name}.lock"):
+            if not (done := root / f"{name}.done").exists():
+                fill(root / name)
+                done.touch()
+        return root / name
+
+    return folder
+
+
 @pytest.fixture(scope="session", autouse=True)
-def own_cache(tmp_path_factory):
+def own_cache(made_once):
     """Converted models go to a folder of the tests' own."""
-    os.environ["CROSSFIX_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ["CROSSFIX_CACHE"] = str(made_once("cache", Path.mkdir))
 
 
 @pytest.fixture(scope="session")
@@ -55,17 +77,16 @@ def tiny_backbone(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def town(tmp_path_factory):
+def town(made_once):
     """A synthetic town of twelve places."""
-    folder = tmp_path_factory.mktemp("town")
-    write_town(folder, places=12, seed=3)
-    return folder
+    return made_once("town", lambda folder: write_town(folder, places=12, seed=3))
 
 
 @pytest.fixture(scope="session")
-def town_gallery(town, tmp_path_factory):
-    """The town's panoramas, with the real default model."""
-    return Gallery.build(tmp_path_factory.mktemp("gallery"), street=town / "street.csv")
+def town_gallery(town, made_once, tmp_path_factory):
+    """The town's panoramas, with the real default model. Each worker has a copy of its own."""
+    built = made_once("gallery", lambda folder: Gallery.build(folder, street=town / "street.csv"))
+    return Gallery.open(shutil.copytree(built, tmp_path_factory.mktemp("town") / "gallery"))
 
 
 @pytest.fixture
@@ -79,17 +100,6 @@ def flat_table(town, tmp_path):
         return tmp_path / name
 
     return write
-
-
-@pytest.fixture
-def one_thread():
-    """On tiny networks, PyTorch's further threads only spin."""
-    import torch
-
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(threads)
 
 
 @pytest.fixture

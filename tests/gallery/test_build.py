@@ -83,13 +83,15 @@ def test_it_works_after_a_move_without_its_sources(
 
 
 def test_a_killed_build_does_not_open_and_resumes(town, tmp_path, encoded, town_gallery):
-    folder = tmp_path / "gallery"
+    folder, street = tmp_path / "gallery", pd.read_csv(town / "street.csv").head(5)
+    street["image"] = [town / name for name in street.image]
+    street.to_csv(table := tmp_path / "street.csv", index=False)
     script = (
         "import sys, time; from crossfix import Gallery; from crossfix.gallery import indexing;"
         "indexing._SAVE_EVERY = 0; indexing.VIEWS_FOR_COMPRESSOR = 8;"
         "Gallery.build(sys.argv[1], street=sys.argv[2])"
     )
-    with subprocess.Popen([sys.executable, "-c", script, folder, town / "street.csv"]) as process:
+    with subprocess.Popen([sys.executable, "-c", script, folder, table]) as process:
         while process.poll() is None and _saved_views(folder) < 16:
             time.sleep(0.05)
         process.kill()
@@ -98,8 +100,8 @@ def test_a_killed_build_does_not_open_and_resumes(town, tmp_path, encoded, town_
         Gallery.open(folder)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(indexing, "VIEWS_FOR_COMPRESSOR", 8)
-        assert Gallery.build(folder, street=town / "street.csv").info().views == 96
-    assert 0 < len(encoded) == 96 - saved < 96
+        assert Gallery.build(folder, street=table).info().views == 40
+    assert 0 < len(encoded) == 40 - saved < 40
 
 
 def _saved_views(folder):

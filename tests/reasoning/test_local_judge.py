@@ -16,9 +16,6 @@ TEMPLATE = (
 )
 
 
-pytestmark = pytest.mark.usefixtures("one_thread")
-
-
 @pytest.fixture(scope="module")
 def judge(tmp_path_factory):
     import transformers as hf

@@ -23,8 +23,6 @@ from crossfix.training.trainer import Trainer
 
 FAMILIES = "dinov2", "dinov3_vit"
 
-pytestmark = pytest.mark.usefixtures("one_thread")
-
 
 @pytest.fixture(scope="module")
 def learnable(tmp_path_factory):

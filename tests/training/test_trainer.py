@@ -15,8 +15,6 @@ from crossfix.training.examples import Example
 from crossfix.training.settings import Settings
 from crossfix.training.trainer import Trainer
 
-pytestmark = pytest.mark.usefixtures("one_thread")
-
 
 def fit(state):
     """Learn a hidden rotation between the two sides."""
