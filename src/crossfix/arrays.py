@@ -24,7 +24,7 @@ def kmeans(vectors: Floats, count: int) -> Floats:
     import faiss
 
     clustering = faiss.Kmeans(vectors.shape[1], count, niter=10, min_points_per_centroid=1)
-    clustering.train(vectors)
+    clustering.train(vectors.astype(np.float32, copy=False))
     return np.asarray(clustering.centroids)
 
 

@@ -48,10 +48,10 @@ def explain(
     else:
         most = 2 * len(opened.indicators)
         rows = [
-            [one["id"], one["decision"], f"{totals[one['id']]} of {most}", one["severity"]]
-            if one["status"] == "ok"
-            else [one["id"], "failed", "", ""]
-            for one in each.to_dict("records")
+            [pair["id"], pair["decision"], f"{totals[pair['id']]} of {most}", pair["severity"]]
+            if pair["status"] == "ok"
+            else [pair["id"], "failed", "", ""]
+            for pair in each.to_dict("records")
         ]
         print_table([["id", "decision", "total", "severity"], *rows])
     log.info(

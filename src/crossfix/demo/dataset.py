@@ -191,7 +191,8 @@ def _sky(
         noise = np.tile(rng.normal(0, 1 / octave, (5 * octave, 3 * octave)), 3)
         wide = cv2.resize(noise, (3 * size[0], size[1]), interpolation=cv2.INTER_CUBIC)
         clouds += np.hsplit(wide, 3)[1]
-    clear = np.add(horizon, np.subtract(zenith, horizon) * np.sqrt(rise.clip(0)))
+    low, high = np.asarray(horizon), np.asarray(zenith)
+    clear = low + (high - low) * np.sqrt(rise.clip(0))
     cover = (clouds - 0.15).clip(0, 0.85)
     woods = abs(rise) < rng.uniform(0.03, 0.045, size[0])
     planes = [
@@ -199,7 +200,7 @@ def _sky(
         for tone, land in zip(clear.T[..., None].astype(np.float32), WOODS_COLOUR, strict=True)
     ]
     sky = cv2.cvtColor(cv2.merge(planes), cv2.COLOR_RGB2RGBA)
-    return cv2.resize(sky, (len(camera.columns), len(rise)))
+    return np.asarray(cv2.resize(sky, (len(camera.columns), len(rise))))
 
 
 def _flood(

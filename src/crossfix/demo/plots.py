@@ -199,7 +199,7 @@ def _facades(
     frame = WHITE if rng.random() < 0.6 else cornice
     rib, panes, trim = rng.choice([0, 3, 5]), rng.integers(1, 4), rng.integers(5)
     accent = site.pick_colour(PAINTS)
-    facades = [site.texture(length, height, wall, rib) for length in (width, depth)]
+    facades = [site.texture(length, height, wall, int(rib)) for length in (width, depth)]
     for facade, length in zip(facades, (width, depth), strict=True):
         bays = int(length / (wide + gap))
         _paint(facade, 0, 0, length, 0.5, 0.65 * wall)

@@ -50,7 +50,7 @@ class Vlad:
 
     @cached_property
     def projection(self) -> Floats:
-        return self.weights * self.steps
+        return np.asarray(self.weights * self.steps)
 
     def vectors(self, views: Iterable[Floats]) -> Floats:
         residuals = np.stack([aggregate(view, self.centres) for view in views])

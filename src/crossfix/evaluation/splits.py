@@ -143,7 +143,7 @@ def _split_by_distance(xyz: Floats, shares: Floats) -> Ints:
     """Put whole clusters in each set, or cut the area into regions where that uses more rows."""
     spots, spot_of_row, counts = np.unique(xyz, axis=0, return_inverse=True, return_counts=True)
     cluster_of_spot, hashes = _clusters(spots)
-    cluster_sizes = np.bincount(cluster_of_spot, counts)
+    cluster_sizes = np.bincount(cluster_of_spot, counts).astype(int)
     by_cluster = _assign_by_hash(cluster_sizes, hashes, shares)[cluster_of_spot]
     usable_rows = partial(_usable_rows, counts=counts, shares=shares)
     if usable_rows(by_cluster) >= _MIN_USABLE_SHARE * len(xyz):
@@ -203,7 +203,7 @@ def _clusters(spots: Floats) -> tuple[Ints, list[int]]:
 def _assign_in_order(sizes: Ints) -> Ints:
     """Give the earliest groups to training, the next to validation and the latest to the test."""
     middles = (sizes.cumsum() - sizes / 2) / sizes.sum()
-    first_validation, first_test = np.searchsorted(middles, _SHARES.cumsum()[:_TEST])
+    first_validation, first_test = map(int, np.searchsorted(middles, _SHARES.cumsum()[:_TEST]))
     first_test = min(max(first_test, 2), len(sizes) - 1)
     first_validation = max(min(first_validation, first_test - 1), 1)
     return np.digitize(range(len(sizes)), [first_validation, first_test])
@@ -241,7 +241,8 @@ def _cut_into_regions(spots: Floats, counts: Ints, shares: Floats, gap: float) -
     centred = spots - spots.mean(axis=0)
     # On the plane that fits the spots best, a spot is a complex number, so a product rotates it.
     plane = centred @ np.linalg.eigh(centred.T @ centred).eigenvectors[:, 1:] @ np.array([1j, 1])
-    sampled_spots = np.repeat(np.arange(len(counts)), counts)[evenly_spaced(counts.sum(), 1000)]
+    spot_of_row = np.repeat(np.arange(len(counts)), counts)
+    sampled_spots = spot_of_row[evenly_spaced(len(spot_of_row), 1000)]
     sample, sample_counts = np.unique(sampled_spots, return_counts=True)
 
     def usable_rows(depths: Floats) -> float:

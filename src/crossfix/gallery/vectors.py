@@ -84,7 +84,9 @@ class Vectors:
         rows = self._probe(query, lists // 32, _RESCORED)
         if lists < 64 or len(set(leading) - set(rows[:_LEADING])) > 1:
             rows = self._probe(query, lists, _RESCORED)
-        return rows[np.argsort(-self.exact_cosines(query, rows).mean(axis=1))]
+        cosines: Floats = self.exact_cosines(query, rows).mean(axis=1)
+        order: Ints = np.argsort(-cosines)
+        return np.take(rows, order)
 
     def _probe(self, query: Floats, lists: int, count: int) -> Ints:
         import faiss
@@ -146,9 +148,11 @@ def _write_lists(path: Path, scales: Floats, length: int) -> int:
     layout = f"Pad{even},IVF{count},PQ{even // 2}x4fs"
     lists = faiss.index_factory(length, layout, faiss.METRIC_INNER_PRODUCT)
     faiss.extract_index_ivf(lists).cp.min_points_per_centroid = 1
-    lists.train(np.concatenate([part[evenly_spaced(len(part), per_part)] for part in parts()]))
+    sample = [part[evenly_spaced(len(part), per_part)] for part in parts()]
+    lists.train(np.concatenate(sample))
+    sample.clear()
     for part in progress(parts(), -(-len(scales) // _AT_A_TIME), "Sorting the index"):
-        lists.add(part)
+        lists.add(part.astype(np.float32, copy=False))
     with path.with_suffix(".faiss").open("wb") as file:
         file.write(data := faiss.serialize_index(lists).data)
         _flush_to_disk(file)

@@ -72,7 +72,7 @@ def _band(lines: _Pixels, captions: bool) -> tuple[int, bool]:
     # Text leaves some of the band showing in every line; the picture soon does not.
     solid = np.convolve(background < _TEXT_BACKGROUND, np.ones(6), "same") >= 6
     limit = solid.argmax() if solid.any() else len(lines) * 0.6
-    for end in ends[ends <= limit][::-1] if captions else ends[:1]:
+    for end in map(int, ends[ends <= limit][::-1] if captions else ends[:1]):
         differing = 1 - background[end : end + _BLUR].min()
         next_blank = np.append(blank[end:], True).argmax()
         step = np.abs(lines[min(end + 1, len(lines) - 1)].astype(np.int16) - lines[max(end - 2, 0)])

@@ -110,12 +110,13 @@ def _seam_scores(lines: _Lines) -> NDArray[np.floating]:
     # Two photos seldom meet in the same colour, unless both are burnt out or black there.
     grey = lines[1, 2:-2]
     unbroken = (across <= _NOISE) & (grey > 2 * _NOISE) & (grey < 255 - 2 * _NOISE)
-    return np.where(unbroken.mean(axis=1) <= _MAX_UNBROKEN, scores, 0)
+    is_seam = unbroken.mean(axis=1) <= _MAX_UNBROKEN
+    return np.asarray(np.where(is_seam, scores, 0))
 
 
 def _is_photo(pixels: NDArray[np.uint8], box: Box) -> bool:
     left, top, right, bottom = box
     width, height = right - left, bottom - top
     counts = np.bincount(pixels[top:bottom:4, left:right:4, 1].ravel())
-    plain = np.convolve(counts, np.ones(5)).max() / counts.sum()
+    plain = float(np.convolve(counts, np.ones(5)).max() / counts.sum())
     return max(width, height) <= _MAX_ASPECT * min(width, height) and plain < _MAX_PLAIN

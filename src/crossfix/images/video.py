@@ -131,7 +131,7 @@ class _Sample:
     def detail(self) -> Floats:
         """The picture at a quarter of the size, less its broad shading."""
         small = np.asarray(Image.fromarray(self.grey).reduce(4), np.float32)
-        return small - _blur(small)
+        return np.asarray(small - _blur(small))
 
     @cached_property
     def keypoints(self) -> tuple[Floats, cv2.typing.MatLike | None]:

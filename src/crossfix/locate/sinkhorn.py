@@ -60,7 +60,7 @@ def sinkhorn(scores: Floats, temperature: float = 0.3, rounds: int = 50) -> Floa
 
     def normalise(log_v: Floats, log_load: Floats) -> Floats:
         log_v = log_v - log_load
-        highest: float = log_v.max()
+        highest: np.floating = log_v.max()
         return log_v - highest
 
     return _balance(scores, temperature, -np.inf, rounds, normalise)
@@ -156,7 +156,8 @@ class _Kernel:
         tops = np.full(len(offsets), -np.inf, np.float32)
         for block in lane:
             shifted = self.scores[block] + offsets
-            highest = np.maximum(shifted.max(axis=1), self.unmatched[block])
+            highest: Floats = shifted.max(axis=1)
+            highest = np.maximum(highest, self.unmatched[block])
             if not (highest < np.inf).all():
                 raise ValueError("A score is NaN or +inf: give -inf for a pair that is ruled out.")
             empty = highest == -np.inf

@@ -220,10 +220,11 @@ class _Writer:
         towns = [row for row in cells if key_of(row[0]) not in known]
         if towns:
             points = shapely.points(mercator.degrees_of(np.array([row[1:] for row in towns])))
+            encoded = np.asarray(shapely.to_wkb(points)).tolist()
             self.add(
                 [
                     Feature(wkb, "postal", name, [(NameType.AREA, name)], 600)
-                    for (name, *_), wkb in zip(towns, shapely.to_wkb(points).tolist(), strict=True)
+                    for (name, *_), wkb in zip(towns, encoded, strict=True)
                 ]
             )
 

@@ -21,7 +21,8 @@ _MAX_LATITUDE = 85.06
 def project(lat: ArrayLike, lon: ArrayLike) -> Points:
     """Convert degrees to rows of x and y."""
     phi = np.radians(np.clip(lat, -_MAX_LATITUDE, _MAX_LATITUDE))
-    return np.asarray(RADIUS * np.column_stack([np.radians(lon), np.arcsinh(np.tan(phi))]))
+    x, y = np.radians(np.asarray(lon, float)), np.arcsinh(np.tan(phi))
+    return np.asarray(RADIUS * np.column_stack([x, y]))
 
 
 def point_of(position: Position) -> tuple[float, float]:

@@ -132,7 +132,7 @@ def _finish_axes(axes: Axes, gazetteer: Gazetteer | None) -> None:
 
 def _years(layer: Layer) -> Floats:
     years = layer.newest.astype("M8[Y]").astype(float) + 1970
-    return np.where(np.isnat(layer.newest), np.nan, years)
+    return np.asarray(np.where(np.isnat(layer.newest), np.nan, years))
 
 
 def _squeeze(cells: Floats) -> float:

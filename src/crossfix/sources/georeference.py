@@ -53,12 +53,15 @@ class Georeference:
         """The column and row of each point, stacked on the last axis but one."""
         if isinstance(self.mapping, Affine):
             matrix = np.reshape(~self.mapping, (3, 3))[:2]
-            return np.asarray(matrix @ np.stack([x, y, np.ones_like(x)], axis=-2))
+            ones = np.ones_like(x)
+            points = np.stack([x, y, ones], axis=-2)
+            return np.asarray(matrix @ points)
         if not x.size:
             return np.stack([x, y], axis=-2)
         with GCPTransformer(self.mapping) as transformer:
             rows, columns = transformer.rowcol(x.ravel(), y.ravel(), op=np.positive)
-        return np.stack([np.reshape(columns, x.shape), np.reshape(rows, x.shape)], axis=-2)
+        across, down = np.reshape(columns, x.shape), np.reshape(rows, x.shape)
+        return np.stack([across, down], axis=-2)
 
     def from_pixels(self, columns: ArrayLike, rows: ArrayLike) -> tuple[Floats, Floats]:
         """The x and y of the upper left corners of pixels."""

@@ -149,7 +149,8 @@ class Raster:
     def _levels(self) -> tuple[float, float]:
         """The values shown as black and white: the same for every tile and every band."""
         bands, valid = self._bands(None, (self.width / _SURVEY_SIDE, self.height / _SURVEY_SIDE))
-        black, white = np.percentile(bands[:, valid], (0.5, 99.5)) if valid.any() else (0, 1)
+        values = bands[:, valid].astype(float)
+        black, white = np.percentile(values, (0.5, 99.5)) if values.size else (0, 1)
         return float(black), float(white if white > black else black + 1)
 
     @contextmanager

@@ -162,8 +162,9 @@ def bytes_per_tile(centres: Floats, metres: float, block: float, block_bytes: fl
 
 def _points_around(row: int | np.ndarray, pitch: float) -> Floats:
     """How many grid points there are around a circle of latitude."""
-    points: Floats = np.maximum(1, np.round(360 / pitch * np.cos(np.radians(row * pitch))))
-    return points
+    latitude = np.radians(np.asarray(row * pitch, float))
+    points = np.round(360 / pitch * np.cos(latitude))
+    return np.asarray(np.maximum(1, points))
 
 
 def _lon(columns: np.ndarray, around: int | Floats) -> Floats:

@@ -184,7 +184,7 @@ def _match(positions: Floats, places: Floats) -> Ints:
     off, at = cKDTree(places).query(positions, k=2, p=np.inf, distance_upper_bound=0.01)
     slack = np.maximum(_last_digit(positions), np.append(_last_digit(places), 0)[at[:, 0]])
     sure = (off[:, 0] < 1e-9) | ((off[:, 0] < 0.999 * slack) & (off[:, 1] >= slack))
-    return np.where(sure, at[:, 0], -1)
+    return np.asarray(np.where(sure, at[:, 0], -1))
 
 
 def _last_digit(places: Floats) -> Floats:

@@ -98,7 +98,7 @@ class Trainer:
             losses.append(loss.item())
             if not len(self.embeddings):
                 self.embeddings = torch.zeros(len(examples), references.shape[-1])
-            self.embeddings[batch] = torch.nn.functional.normalize(
+            self.embeddings[torch.as_tensor(batch)] = torch.nn.functional.normalize(
                 references.detach().mean(1)
             ).cpu()
         return float(np.mean(losses))

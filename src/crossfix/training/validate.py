@@ -47,7 +47,7 @@ def _aerial_weight(searched: SearchedPhotos, is_own: Mask) -> float:
         gains = after - before
         is_clear = gains.mean() > _SIGNIFICANT * gains.std(ddof=1) / np.sqrt(len(gains))
         if is_clear and hits >= hits_before and gains.mean() > most:
-            chosen, most = weight, gains.mean()
+            chosen, most = weight, float(gains.mean())
     return float(chosen)
 
 

@@ -114,7 +114,7 @@ class Triage:
 
     def logits(self, image: Image.Image) -> Floats:
         """Score how well each of `prompts.CAPTIONS` suits a picture."""
-        return self._load()[1] @ self.embed(image)
+        return np.asarray(self._load()[1] @ self.embed(image))
 
     def embed(self, image: Image.Image) -> Floats:
         """Compute a picture's embedding, of unit length."""

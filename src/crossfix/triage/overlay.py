@@ -93,5 +93,5 @@ def _variance(grey: Floats) -> Floats:
     return _blurred(grey**2, _WINDOW) - _blurred(grey, _WINDOW) ** 2
 
 
-def _blurred(grey: Floats, deviation: float) -> Floats:
+def _blurred(grey: NDArray[np.float32], deviation: float) -> NDArray[np.float32]:
     return np.asarray(cv2.GaussianBlur(grey, (0, 0), deviation))
