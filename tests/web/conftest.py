@@ -258,6 +258,7 @@ class ScriptedGallery:
 
     def __init__(self):
         self.answer, self.second_answer = (Verdict.REVIEW, HERE), (Verdict.LIKELY, HERE)
+        self.radius_m = 20
         self.areas, self.is_missing, self.during_second_look = [], False, lambda: None
 
     def open(self, folder):
@@ -274,7 +275,7 @@ class ScriptedGallery:
         verdict, *positions = self.second_answer if thorough else self.answer
         chance = {Verdict.LIKELY: 0.9, Verdict.REVIEW: 0.4, Verdict.NO_MATCH: 0.05}[verdict]
         found = [
-            Candidate(rank, position, chance / rank, verdict)
+            Candidate(rank, position, chance / rank, verdict, radius_m=self.radius_m)
             for rank, position in enumerate(positions, start=1)
         ]
         notes = ["The photo matched mirrored."] if thorough else []

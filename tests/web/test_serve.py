@@ -94,6 +94,13 @@ class Server:
 
         return until(find)[0]
 
+    def hurry(self, queue, niceness):
+        """Wait for a worker to lower its priority, and undo that: other tests would starve it."""
+        worker = self.worker(queue)
+        until(lambda: worker.nice() == min(self.process.nice() + niceness, 19))
+        with suppress(psutil.AccessDenied):
+            worker.nice(self.process.nice())
+
 
 @pytest.fixture
 def start(tmp_path):
@@ -133,6 +140,7 @@ def test_a_kill_in_a_bulk_upload_loses_nothing_acknowledged(start, database_url,
     until(lambda: all(map(is_dead, workers)))
 
     again = start("--no-second-look", CROSSFIX_DATABASE_URL=database_url("killed"), **no_models)
+    again.hurry("urgent", 10)
     again.web.headers, again.web.cookies = server.web.headers, server.web.cookies
     kept = {photo["id"]: photo["sha256"] for photo in until(again.triaged)}
     assert len(again.process.children()) == 1
@@ -157,9 +165,10 @@ def test_the_models_behind_a_worker_that_is_restarted(
     expected = Gallery.open(gallery).locate(doubtful, thorough=True).best
     server = start(HF_HUB_OFFLINE="1")
     server.set_up(gallery=str(gallery))
-    first = server.worker("urgent")
-    until(lambda: first.nice() > server.process.nice() or first.nice() == 19)
-    first.kill()
+    (first := server.worker("urgent")).kill()
+    until(lambda: is_dead(first))
+    server.hurry("urgent", 10)
+    server.hurry("slow", 19)
     content = (town / "photos/0000.jpg").read_bytes()
     server.upload(content), server.upload(content + b"again")
     photo, repost = sorted(until(server.triaged), key=lambda photo: photo["id"])
@@ -171,7 +180,6 @@ def test_the_models_behind_a_worker_that_is_restarted(
     until(lambda: server.web.get(address).json()["thorough"])
     best = server.web.get(address).json()["candidates"][0]
     assert best["confidence"] == pytest.approx(expected.confidence)
-    assert server.worker("slow").nice() == 19
 
     data = tmp_path / "served"
     assert not any(

@@ -10,9 +10,10 @@ from django.contrib.sessions.models import Session
 from PIL import Image
 from playwright.sync_api import expect
 
-from crossfix import Area, Position, Verdict
+from crossfix import Area, ModelError, Position, Verdict
 from crossfix.web.jobs import runner
-from crossfix.web.models import Activation, Draft, Photo, State, Token, User
+from crossfix.web.jobs.inference import report_outage
+from crossfix.web.models import Activation, Draft, Outage, Photo, State, Token, User
 from crossfix.web.workflow import decisions, redaction
 
 AWAY = Position(lat=26.5, lon=-81.93)  # 5.9 km from app.here
@@ -179,6 +180,17 @@ def test_the_pin_moves_only_when_it_is_meant_to(app, gallery, visit):
     tab.go("r", "r", "Enter")
     photo = fresh(photo)
     assert (photo.origin, photo.precision, photo.graphic) == ("camera", "Exact", True)
+
+
+def test_a_vague_candidate_gets_no_precision_unasked(app, gallery, visit):
+    gallery.radius_m = 1200
+    tab = visit("ana", app.held())
+    tab.keys("a")
+    expect(tab.locator("#where")).to_contain_text("Candidate 1")
+    expect(tab.field("precision")).to_have_value("")
+    gallery.answer = (Verdict.NO_MATCH,)
+    tab.goto(app.opened().get_absolute_url())
+    expect(tab.locator("#search-note")).to_contain_text("words name no place")
 
 
 def test_a_swapped_position_is_questioned_and_can_be_withdrawn(app, visit):
@@ -388,6 +400,50 @@ def test_an_upload_on_a_phone_says_what_became_of_each_file(app, visit):
     expect(tab.get_by_text("is not a picture")).to_be_in_viewport()
     tab.expect_refusal(415)
     tab.look("upload-refused")
+
+
+# The app says what happened
+
+
+def test_a_volunteer_corrects_the_original_and_a_time_in_the_future(app, visit):
+    small, large = app.opened(app.picture(size=(240, 180))), app.opened(app.picture())
+    assert fresh(small).repost_of == large
+    tab = visit("ana", small, phone=True)
+    tab.go("Enter")
+    tab.field("position").fill(str(app.here))
+    tab.field("precision").select_option("Exact")
+    tab.look("repost")
+    with tab.expect_navigation():
+        tab.get_by_text("This is the original").dblclick()
+    expect(tab.locator(".panel")).to_contain_text(f"the original of photo {large.pk}")
+    assert fresh(large).repost_of == small
+
+    tab.get_by_role("button", name="Time and link").tap()
+    tab.field("taken").fill("2999-01-01T08:30")
+    tab.get_by_role("button", name="Done").tap()
+    tab.get_by_text("Submit and go on").tap()
+    expect(tab.get_by_role("alert")).to_contain_text("in the future")
+    expect(tab.get_by_role("alert")).to_be_in_viewport()
+    tab.expect_refusal(400)
+    tab.look("future")
+    expect(tab.field("precision")).to_have_value("Exact")
+
+
+def test_open_pages_say_what_keeps_photos_from_being_searched(app, gallery, visit):
+    photo = app.held()
+    queue_tab, workspace = visit("ana", app.url("queue/"), phone=True), visit("ana", photo)
+    app.set_area("10,10,11,11")
+    report_outage(Outage.Service.TRIAGE, ModelError("There is no network."))
+    app.work()
+    for tab in queue_tab, workspace:
+        tab.refresh()
+    expect(queue_tab.get_by_text("no imagery in the area")).to_be_in_viewport()
+    expect(queue_tab.get_by_text("Triage cannot be loaded")).to_be_in_viewport()
+    expect(queue_tab.locator(".tile")).to_contain_text("Not searched")
+    queue_tab.look("problems")
+    expect(workspace.locator("#search-note")).to_contain_text("Nothing was searched")
+    expect(workspace.locator("#status")).to_have_text("Not searched")
+    workspace.look("unsearched")
 
 
 def test_every_record_at_one_spot_can_be_opened(app, visit):

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 CANDIDATES = 5
 MODEL_RETRY = 600  # seconds before a model that failed to load is tried again
 
+_NO_CANDIDATES = "The gallery has no imagery there, and the post's words name no place."
 _IMPLIED_TAGS = {  # the tag that a suggested lifeline or damage level implies
     "Transportation": "Highway or Road",
     "Energy": "Electricity",
@@ -99,6 +100,7 @@ class InferenceService:
             area=drawn,
             crop=result.crop,
             candidates=[candidates.store_candidate(found, gallery) for found in result.candidates],
+            problem="" if result.candidates else _NO_CANDIDATES,
             notes=list(result.notes),
             thorough=result.thorough,
         )

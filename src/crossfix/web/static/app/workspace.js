@@ -134,7 +134,7 @@ function showSearchNotes() {
   setText($("#notes"), search.notes.join(" "));
 
   // The lane is the verdict of the latest search, so it must not stand beside older candidates.
-  if (status.lane && status.id === search.id) Object.assign($("#status"), { textContent: status.lane.label, className: `badge lane-${status.lane.name}` });
+  if (status.lane && (status.id === search.id || !status.candidates.length)) Object.assign($("#status"), { textContent: status.lane.label, className: `badge lane-${status.lane.name}` });
 
   const [newer] = status.id === search.id ? [] : status.candidates;
   $("#newer").hidden = !newer;
