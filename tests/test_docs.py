@@ -65,12 +65,16 @@ def test_links_lead_somewhere(page):
 
 def test_the_tour_runs_as_written(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    printed = {}
     for language, code in blocks(ROOT / "docs" / "tour.md"):
         if language == "python":
             exec(code, names := {})
         for words in commands(code):
-            status, _, errors = run(*words)
+            status, printed[words[0]], errors = run(*words)
             assert status == 0, errors
+    assert "synthetic" in printed["demo"] and "R@1" in printed["demo"]
+    assert "synthetic" in Path("town/result.html").read_text()
+    assert len(pd.read_csv("town/triplets.csv")) == 12
     truth = pd.read_csv("town/photos.csv").iloc[3]
     assert (
         names["result"].best.position.distance_to(crossfix.Position(**truth[["lat", "lon"]])) < 50

@@ -81,12 +81,3 @@ def test_a_mistake_gets_one_sentence(run, gallery, town, tmp_path, monkeypatch, 
     assert (code, printed, errors.count("\n")) == (1, "", 1)
     assert cause in errors
     assert not list(tmp_path.iterdir())
-
-
-def test_the_demo_runs_the_whole_job(run, tmp_path):
-    code, printed, _ = run("demo", tmp_path, "--places", 6)
-    assert code == 0
-    assert "synthetic" in printed
-    assert "R@1" in printed
-    assert "synthetic" in (tmp_path / "result.html").read_text()
-    assert len(pd.read_csv(tmp_path / "triplets.csv")) == 6

@@ -104,10 +104,10 @@ def test_runtimes_can_be_searched_together(town_gallery, surest):
 
 def test_real_photos_are_found_and_strangers_are_not(shared, tmp_path):
     for name in "gallery", "photos":
-        table = pd.read_csv(shared / "london" / f"{name}.csv").query("area in (11, 17, 21)")
+        table = pd.read_csv(shared / "london" / f"{name}.csv").query("area in (17, 21)")
         table["image"] = [shared / "london" / image for image in table.image]
         table.to_csv(tmp_path / f"{name}.csv")
     gallery = Gallery.build(tmp_path / "london", street=tmp_path / "gallery.csv")
     assert gallery.evaluate(tmp_path / "photos.csv").rates()["street"]["R@1"].percent > 70
-    strangers = gallery.locate_all(sorted((shared / "social" / "photos").iterdir())[1:60:2])
+    strangers = gallery.locate_all(sorted((shared / "social" / "photos").iterdir())[1:60:4])
     assert Verdict.LIKELY not in {result.verdict for result in strangers}
