@@ -60,7 +60,7 @@ def sinkhorn(scores: Floats, temperature: float = 0.3, rounds: int = 50) -> Floa
 
     def normalise(log_v: Floats, log_load: Floats) -> Floats:
         log_v = log_v - log_load
-        highest: np.floating = log_v.max()
+        highest = float(log_v.max())
         return log_v - highest
 
     return _balance(scores, temperature, -np.inf, rounds, normalise)
@@ -125,7 +125,7 @@ class _Kernel:
     ) -> None:
         rows, columns = scores.shape
         self.scores, self.temperature, self.pool = scores, temperature, pool
-        self.unmatched = np.broadcast_to(np.asarray(unmatched, scores.dtype), rows)
+        self.unmatched: Floats = np.broadcast_to(np.asarray(unmatched, scores.dtype), rows)
         step = max(1, _BLOCK // columns)
         blocks = [slice(start, start + step) for start in range(0, rows, step)]
         self.lanes = [blocks[lane :: cores()] for lane in range(min(cores(), len(blocks)))]
@@ -156,8 +156,7 @@ class _Kernel:
         tops = np.full(len(offsets), -np.inf, np.float32)
         for block in lane:
             shifted = self.scores[block] + offsets
-            highest: Floats = shifted.max(axis=1)
-            highest = np.maximum(highest, self.unmatched[block])
+            highest = np.maximum(shifted.max(axis=1), self.unmatched[block])
             if not (highest < np.inf).all():
                 raise ValueError("A score is NaN or +inf: give -inf for a pair that is ruled out.")
             empty = highest == -np.inf

@@ -44,7 +44,8 @@ def _overlaid(first: Fingerprint, second: Fingerprint) -> tuple[Floats, Floats, 
         return None
     if zoom > 1:
         first, second, transform, zoom = second, first, np.linalg.inv(transform), 1 / zoom
-    close, wide = first.thumbnail().astype(np.float32), second.thumbnail().astype(np.float32)
+    close: Floats = first.thumbnail().astype(np.float32)
+    wide: Floats = second.thumbnail().astype(np.float32)
     transform = (_shrinking(second, wide) @ transform @ np.linalg.inv(_shrinking(first, close)))[:2]
     # Equally blurred, the two differ by little more than their content.
     close, wide = _blurred(close, 0.8 / zoom), _blurred(wide, 0.8)
@@ -93,5 +94,5 @@ def _variance(grey: Floats) -> Floats:
     return _blurred(grey**2, _WINDOW) - _blurred(grey, _WINDOW) ** 2
 
 
-def _blurred(grey: NDArray[np.float32], deviation: float) -> NDArray[np.float32]:
+def _blurred(grey: Floats, deviation: float) -> Floats:
     return np.asarray(cv2.GaussianBlur(grey, (0, 0), deviation))
