@@ -95,8 +95,8 @@ def _outside_hint(finding: Finding, hint: Mask, calibrator: Calibrator) -> list[
     if hint[place.row] or chance < WORTH_REPORTING or away <= confidence.RIGHT_WITHIN:
         return []
     return [
-        f"A better match ({min(chance, 0.99):.0%}) lies outside the search area, at "
-        f"{_position(place)}, {away:,.0f} m from the first candidate."
+        f"A better match ({min(chance, 0.99):.0%}) lies outside the search area, "
+        f"{away:,.0f} m from the first candidate, at {_position(place)}."
     ]
 
 

@@ -426,6 +426,8 @@ def test_a_volunteer_corrects_the_original_and_a_time_in_the_future(app, visit):
     expect(tab.get_by_role("alert")).to_be_in_viewport()
     tab.expect_refusal(400)
     tab.look("future")
+    tab.get_by_role("alert").tap()
+    expect(tab.get_by_role("alert")).to_have_count(0)
     expect(tab.field("precision")).to_have_value("Exact")
 
 
@@ -443,6 +445,7 @@ def test_open_pages_say_what_keeps_photos_from_being_searched(app, gallery, visi
     queue_tab.look("problems")
     expect(workspace.locator("#search-note")).to_contain_text("Nothing was searched")
     expect(workspace.locator("#status")).to_have_text("Not searched")
+    expect(workspace.locator(".candidate")).to_have_count(0)
     workspace.look("unsearched")
 
 

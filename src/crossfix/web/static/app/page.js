@@ -75,6 +75,8 @@ export const clearErrors = () => $$(".problem").forEach((note) => note.remove())
 const fadeOut = (toast) => setTimeout(() => toast.remove(), $("a", toast) ? 8000 : 5000);
 export const showToast = (text) => fadeOut($("#toasts").appendChild(element("p", { className: "toast" }, text)));
 $$(".toast").forEach(fadeOut);
+// A phone has no Esc, and there a message can cover the buttons.
+$("#toasts").addEventListener("click", ({ target }) => target.matches(".toast") && target.remove());
 $("main .error[role=alert]")?.scrollIntoView({ block: "center" }); // a refused field can be a screen down
 
 // Shortcuts

@@ -155,6 +155,8 @@ function showStatus(latest) {
     // Candidates never change under a volunteer's eyes, unless that is what they have asked for.
     if (latest.area && !latest.thorough) switchSearch();
     else if (!pin.isPlaced && (!isEditing || !search.candidates.length)) showLatestSearch();
+  } else if (latest.id !== search.id && !pin.isPlaced) {
+    showLatestSearch(); // the settings have changed, and the old candidates no longer hold
   }
   showSearchNotes();
   showOpinion();
