@@ -42,7 +42,7 @@ def test_ray_builds_the_same_gallery_although_a_worker_is_killed(
 
 
 def _content(gallery):
-    views = gallery.store.views_by_id(gallery.locator.street.views)
+    views = gallery.store.views_by_id(gallery.locator.index.street.views)
     vectors = [path.read_bytes() for path in gallery.store.index_folder.iterdir()]
     return gallery.store.references(), views, vectors
 

@@ -106,7 +106,7 @@ def _geopackage(frame: pd.DataFrame, shapes: _Shapes, path: Path) -> None:
     features.to_file(
         content, driver="GPKG", layer="records", index=False, geometry_type=shapes.type
     )
-    path.write_bytes(content.getbuffer())
+    path.write_bytes(content.getvalue())
 
 
 def _kml(frame: pd.DataFrame, shapes: _Shapes, path: Path) -> None:
