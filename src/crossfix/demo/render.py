@@ -85,8 +85,10 @@ def equirectangular(eye: np.ndarray, heading: float, width: int) -> Camera:
         return np.array([width / 2 + focal * yaw, width / 4 + focal * dip])
 
     yaws, dips = _centred(width) / focal, _centred(width // 2) / focal
-    columns = np.outer(np.sin(yaws), basis[0]) + np.outer(np.cos(yaws), basis[2])
-    return Camera(eye, columns, np.outer(np.tan(dips), basis[1]), focal, project, wraps=True)
+    right, down, forward = basis
+    sideways, ahead = np.outer(np.sin(yaws), right), np.outer(np.cos(yaws), forward)
+    rows = np.outer(np.tan(dips), down)
+    return Camera(eye, sideways + ahead, rows, focal, project, wraps=True)
 
 
 def draw_faces(camera: Camera, faces: Sequence[Face], canvas: np.ndarray, sun: np.ndarray) -> None:

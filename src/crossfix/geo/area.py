@@ -135,10 +135,12 @@ class Area:
     @cached_property
     def km2(self) -> float:
         """The size in square kilometres."""
-        flat = shapely.transform(  # an equal-area projection
-            shapely.segmentize(self.shape, 0.1),
-            lambda xy: np.column_stack([np.radians(xy[:, 0]), np.sin(np.radians(xy[:, 1]))]),
-        )
+
+        def equal_area(degrees: NDArray[np.float64]) -> NDArray[np.float64]:
+            lon, lat = np.radians(degrees).T
+            return np.column_stack([lon, np.sin(lat)])
+
+        flat = shapely.transform(shapely.segmentize(self.shape, 0.1), equal_area)
         return flat.area * (EARTH_RADIUS / 1000) ** 2
 
     @cached_property

@@ -70,7 +70,8 @@ class PatchSearch:
     def _shortlist(self, cosines: Floats) -> Ints:
         places = leading_rows(cosines, self._index.street.xyz, _PLACES_ON_SHORTLIST)
         rows = np.union1d(top_k(cosines, _SHORTLIST), places).astype(int)
-        return np.asarray(rows[np.isfinite(cosines[rows])])
+        is_allowed = np.isfinite(cosines[rows])
+        return np.asarray(rows[is_allowed])
 
 
 class VectorSearch:

@@ -131,5 +131,7 @@ def _principal_directions(centred: Floats, count: int) -> Floats:
     for _ in range(2):
         basis = np.linalg.qr(covariance @ basis).Q
     variances, directions = np.linalg.eigh(basis.T @ covariance @ basis)
-    scales = np.sqrt(np.maximum(variances[-count:], 1e-6 * variances[-1] + 1e-12))
+    floor = 1e-6 * variances[-1] + 1e-12
+    leading = np.maximum(variances[-count:], floor)
+    scales = np.sqrt(leading)
     return np.asarray(basis @ directions[:, -count:] / scales)

@@ -155,7 +155,10 @@ def _blobs(grey: NDArray[np.uint8]) -> Floats:
     blobs = np.array([(*blob.pt, blob.size, blob.response) for blob in found]).reshape(-1, 4)
     blobs = np.unique(blobs[blobs[:, 2] >= _MIN_BLOB], axis=0)  # SIFT lists one for each angle
     size = np.array(grey.shape[::-1])
-    room = np.minimum(blobs[:, :2], size - blobs[:, :2]).min(axis=1)
+    centres: Floats = blobs[:, :2]
+    beyond: Floats = size - centres
+    margins: Floats = np.minimum(centres, beyond)
+    room = margins.min(axis=1)
     blobs = blobs[room > 0.3 * _REACH * blobs[:, 2]]
     blobs = blobs[np.argsort(-blobs[:, 3] * np.sqrt(blobs[:, 2]), kind="stable")]
     cells = (blobs[:, :2] * _GRID // size) @ [1, _GRID]

@@ -63,10 +63,13 @@ def _alignment(first: Fingerprint, second: Fingerprint) -> Floats | None:
     """Fit the similarity transform from the first to the second, by RANSAC on their keypoints."""
     if min(len(first.codes), len(second.codes)) < _MIN_KEYPOINTS:
         return None
-    distances = np.bitwise_count(first.codes.view(np.uint64) ^ second.codes.view(np.uint64).T)
+    codes, others = first.codes.view(np.uint64), second.codes.view(np.uint64).T
+    differing = codes ^ others
+    distances = np.bitwise_count(differing)
     nearest = distances.argmin(axis=1)
     mutual = distances.argmin(axis=0)[nearest] == np.arange(len(nearest))
-    paired = mutual & (distances.min(axis=1) <= _MAX_CODE_DISTANCE)
+    is_close = distances.min(axis=1) <= _MAX_CODE_DISTANCE
+    paired = mutual & is_close
     if paired.sum() < _MIN_KEYPOINTS:
         return None
     transform, fitting = cv2.estimateAffinePartial2D(
