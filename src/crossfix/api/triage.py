@@ -127,8 +127,10 @@ def _assess_batch(
         raise ImageError("There is no readable photo to triage: name a picture or a folder.")
     table = table.astype(dict.fromkeys(_COLUMNS, "string") | dict.fromkeys(_NUMBERS, float))
     table = table.round(6).reindex(range(len(entries)))
-    for name, cells in pd.DataFrame([entry.columns for entry in entries], dtype="string").items():
-        table[free_name(str(name), table.columns)] = cells
+    for heading, cells in pd.DataFrame(
+        [entry.columns for entry in entries], dtype="string"
+    ).items():
+        table[free_name(str(heading), table.columns)] = cells
     return table
 
 

@@ -60,7 +60,7 @@ def has_bfloat16() -> bool:
     """Tell whether the GPU has bfloat16. Float16 is never used, since DINOv3 overflows in it."""
     import torch
 
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))
 
 
 def _in_onnx(checkpoint: Checkpoint, output: OutputType) -> Network:

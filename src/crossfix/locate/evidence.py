@@ -63,7 +63,7 @@ class Evidence:
     is_thorough: bool = False
     is_guided: bool = False  # whether words chose or raised its views
     is_borrowed: bool = False  # the matches are those of another picture of the post
-    features: Mapping[str, Any] = field(default_factory=dict)  # of the picture, by source
+    features: dict[str, Any] = field(default_factory=dict)  # of the picture, by source
     from_air: FromAir = field(default_factory=FromAir)
 
     @property

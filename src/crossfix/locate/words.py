@@ -83,7 +83,8 @@ class Words:
         spot, (lat, lon) = self._spots[0], from_xyz(first.xyz)
         if not 0 < chances[0] < spot.confidence:
             return chances
-        here, at_spot = self._search.odds_at([lat, spot.position.lat], [lon, spot.position.lon])
+        lats, lons = [float(lat), spot.position.lat], [float(lon), spot.position.lon]
+        here, at_spot = self._search.odds_at(lats, lons)
         by_words = spot.confidence * min(1, float(here / at_spot))
         both = min(chances[0] + (1 - chances[0]) * by_words, MAX_CONFIDENCE)
         return [both, *(chance * (1 - both) / (1 - chances[0]) for chance in chances[1:])]
