@@ -21,6 +21,7 @@ from crossfix.geo import offset
 from crossfix.locate import air
 from crossfix.locate.query import Media, Photo, Query
 from crossfix.matching import poses
+from crossfix.matching.alignment import Alignment
 
 HERE = Position(lat=48.2, lon=16.4)
 SIDE = 600  # metres, and pixels
@@ -115,6 +116,19 @@ def test_the_pose_is_recovered(gallery, heading, tilt, width):
 def test_other_ground_is_not_found(gallery):
     assert gallery.locate(photo(seed=5)).verdict != "likely"
     assert gallery.locate(Image.new("RGB", SIZE, "navy")).verdict == "no_match"
+
+
+def test_repeated_ground_is_not_likely_however_well_it_fits():
+    def evidence(*scores, km2=1):
+        fits = [Alignment(poses.pose(), score, chance=0.2) for score in scores]
+        return air.AirEvidence([air.Placement(None, fit) for fit in fits], km2)
+
+    assert evidence(5, 1, 0.9).confidence > 0.99
+    twins = evidence(5, 4.6, 0.9).confidences()
+    assert 0.9 > twins[0] > twins[1] > 0.2
+    assert sum(twins) <= 1
+    assert evidence(1.5, km2=2000).confidence < evidence(1.5).confidence
+    assert evidence(1.5, km2=0.01).confidence == evidence(1.5).confidence
 
 
 def test_a_hint_limits_the_candidates_and_a_match_outside_it_is_named(gallery):

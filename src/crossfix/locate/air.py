@@ -21,10 +21,8 @@ from crossfix.locate.confidence import RIGHT_WITHIN, Calibration, Features
 from crossfix.matching import poses
 from crossfix.matching.alignment import REACH, Alignment, PhotoPatches, quick_score, refine
 
-# From `benchmarks/air.py calibrate`.
-CALIBRATION = Calibration(
-    {"bias": -12.36, "score": 1.35, "lead": 2.48, "sharpness": 7.68, "log_km2": -0.03}
-)
+# Fitted on the searches of `benchmarks/air.py calibrate`.
+CALIBRATION = Calibration({"bias": -7.09, "score": 2.38, "lead": 2.39, "sharpness": 1.76})
 SURE = 0.97  # a confidence that further passes would hardly change
 
 # These were chosen on views of Joplin's imagery from after the tornado, matched with that before.
@@ -32,9 +30,10 @@ _HEADINGS = range(0, 360, 15)
 _CLOSE = 0.6  # the share of the best score that a pose needs to be worth verifying
 _GAIN = 1.15  # a pose whose score rises by this factor is verified once more
 _VERIFIED_REACH = 14  # cells
-_CHANCE_SCORE = 0.8  # that some wrong place usually reaches, even if the gallery holds none
+_CHANCE_SCORE = 0.8  # that some wrong place usually reaches in 1 km², and so in any smaller search
+_CHANCE_GROWTH = 0.05  # the power of the area by which that grows
 _HIGH_SCORE = 2.5  # beyond which only lead and sharpness add confidence
-_SMALLEST_AREA = 1  # km²: a smaller search earns no more confidence
+_TIE_POWER = 8  # so that a place needs a lead of a third over a look-alike to be likely
 
 
 @dataclass(frozen=True)
@@ -105,33 +104,37 @@ class AirEvidence:
     def features(self, at: int = 0) -> Features:
         """Measure how well a placement is supported.
 
-        `lead` is how far its score exceeds that of the best other place, as a share of that, since
-        ground with large plain shapes gives high scores everywhere. `sharpness` compares its score
-        with those a few cells away, which are as high on a straight road, a shore or fields.
+        Ground with large plain shapes, such as fields, gives high scores everywhere. So `score` is
+        divided by the fifth best where that is above 1, and `lead` is the share by which it exceeds
+        the best other. `sharpness` compares the score with those a few cells away, which are as
+        high on a straight road or a shore.
         """
         own = self.placements[at].alignment
-        others = (other.alignment.score for n, other in enumerate(self.placements) if n != at)
-        rival = max([*others, _CHANCE_SCORE])
+        others = [other.alignment.score for n, other in enumerate(self.placements) if n != at]
+        rival = max([*others, _CHANCE_SCORE * max(self.km2, 1) ** _CHANCE_GROWTH])
         return {
             "bias": 1,
-            "score": min(own.score, _HIGH_SCORE),
+            "score": min(own.score / max([1, *others[3:4]]), _HIGH_SCORE),
             "lead": own.score / rival - 1,
             "sharpness": own.score / (own.chance + 0.02) / 5,  # scaled like the others
-            "log_km2": np.log(max(self.km2, _SMALLEST_AREA)),
         }
 
     @property
     def confidence(self) -> float:
         """The chance that the picture's centre is within `RIGHT_WITHIN` of the first placement."""
-        return CALIBRATION.confidence(self.features()) if self.placements else 0
+        return self._chance(0) if self.placements else 0
 
     def confidences(self) -> list[float]:
         """Calibrate every placement. The chances never rise, and add up to at most 1."""
         chances: list[float] = []
         for at in range(len(self.placements)):
-            own = CALIBRATION.confidence(self.features(at))
-            chances.append(min([own * (1 - sum(chances)), *chances[-1:]]))
+            chances.append(min([self._chance(at), 1 - sum(chances), *chances[-1:]]))
         return chances
+
+    def _chance(self, at: int) -> float:
+        """Calibrate a placement. However well it fits, it shares its chance with look-alikes."""
+        odds = np.maximum([one.alignment.score for one in self.placements], 1e-3) ** _TIE_POWER
+        return min(CALIBRATION.confidence(self.features(at)), float(odds[at] / odds.sum()))
 
 
 @dataclass(frozen=True)
