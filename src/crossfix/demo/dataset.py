@@ -56,10 +56,10 @@ def write_town(folder: Path, *, places: int = 40, seed: int = 0) -> None:
             with replacing(folder / paths[role]) as scratch:
                 picture.save(scratch, quality=90)
 
-        pose = _pose(scene.place)
+        pose = pose_of(scene.place)
         street.append({"image": paths["street"], **pose, "credit": CREDIT})
         aerial.append({"image": paths["aerial"], **pose, "credit": CREDIT})
-        photos.append({"image": paths["photos"], **_pose(standpoint)})
+        photos.append({"image": paths["photos"], **pose_of(standpoint)})
         triplets.append(
             {
                 "id": f"town-{index:04}",
@@ -91,8 +91,8 @@ class Scene:
         camera = equirectangular(self.place.position + 2.4 * UP, self.place.heading, 1024)
         canvas = _sky(camera, (80, 140, 215), (205, 222, 238), rng)
         draw_ground(camera, self.ground, canvas)
-        draw_faces(camera, self._faces(camera), canvas, SUN)
-        return _to_image(canvas)
+        draw_faces(camera, self.faces(camera), canvas, SUN)
+        return to_image(canvas)
 
     def aerial(self) -> Image.Image:
         """Render an aerial tile, with north at the top."""
@@ -101,8 +101,8 @@ class Scene:
         camera = pinhole(self.place.position + altitude * UP, axes(0, -90), fov, 256, 256)
         canvas = np.zeros((256, 256, 4), np.uint8)
         draw_ground(camera, self.ground, canvas)
-        draw_faces(camera, self._faces(camera), canvas, SUN)
-        return _to_image(canvas)
+        draw_faces(camera, self.faces(camera), canvas, SUN)
+        return to_image(canvas)
 
     def standpoint(self, rng: np.random.Generator) -> Place:
         """Choose a spot on the road 2 to 8 m from the place, facing a building near it."""
@@ -126,7 +126,7 @@ class Scene:
         overcast = rng.uniform(120, 175) + np.array([0, 6, 16]), (205, 208, 212)
         camera = pinhole(eye, basis, fov, 448, 336)
         mirror = pinhole(eye * (1, 1, -1), basis * (1, 1, -1), fov, 224, 168)
-        faces = self._faces(camera)
+        faces = self.faces(camera)
 
         reflection = _sky(mirror, *overcast, rng)
         draw_faces(mirror, faces, reflection, sun)
@@ -135,9 +135,9 @@ class Scene:
         _flood(canvas, camera, reflection, rng)
         draw_faces(camera, faces, canvas, sun)
         tint = rng.uniform(0.85, 1.05) * (1 + rng.uniform(-0.06, 0.06) * np.array([1, 0, -1, 0]))
-        return recompress(haze(_to_image(cv2.transform(canvas, np.diag(tint))), rng), rng)
+        return recompress(haze(to_image(cv2.transform(canvas, np.diag(tint))), rng), rng)
 
-    def _faces(self, camera: Camera) -> list[Face]:
+    def faces(self, camera: Camera) -> list[Face]:
         crowns = [tree.billboard(camera.eye) for site in self.sites for tree in site.trees]
         return [face for site in self.sites for face in site.faces] + crowns
 
@@ -150,12 +150,12 @@ def scenes(town: Town) -> Iterator[Scene]:
     for place in town.places:
         near = np.flatnonzero(np.linalg.norm(centres - place.position, axis=1) < reach)
         sites = [build(town.plots[i]) for i in near]
-        yield Scene(place, sites, _ground(sites, place.position))
+        yield Scene(place, sites, ground_face(sites, place.position))
 
 
-def _ground(sites: list[Site], centre: np.ndarray) -> Face:
+def ground_face(sites: list[Site], centre: np.ndarray, sight: int = SIGHT) -> Face:
     """Draw the ground within sight as one face, with its surfaces and shadows."""
-    size, corner = 2 * SIGHT * GROUND_TEXELS, centre + np.array([-SIGHT, SIGHT, 0])
+    size, corner = 2 * sight * GROUND_TEXELS, centre + np.array([-sight, sight, 0])
 
     def texels(points: np.ndarray) -> np.ndarray:
         """Return where the points' shadows fall, in sixteenths of a texel."""
@@ -176,7 +176,7 @@ def _ground(sites: list[Site], centre: np.ndarray) -> Face:
     grain = np.random.default_rng(0).integers(0, 14, (size // 8, size // 8), np.uint8)
     light = cv2.blur(light, (3, 3)) - np.tile(grain, (8, 8))
     texture = cv2.multiply(texture, cv2.cvtColor(light, cv2.COLOR_GRAY2RGBA), scale=1 / 255)
-    return Face(np.array([(2 * SIGHT, 0, 0), (0, -2 * SIGHT, 0), corner]), texture)
+    return Face(np.array([(2 * sight, 0, 0), (0, -2 * sight, 0), corner]), texture)
 
 
 def _sky(
@@ -223,12 +223,12 @@ def _flood(
     canvas[horizon:] = cv2.addWeighted(mud, 0.55, seen, 1, 0, dtype=cv2.CV_8U)
 
 
-def _to_image(canvas: np.ndarray) -> Image.Image:
+def to_image(canvas: np.ndarray) -> Image.Image:
     """Turn a canvas into an image, softening its jagged edges as a lens would."""
     return Image.fromarray(cv2.GaussianBlur(cv2.cvtColor(canvas, cv2.COLOR_RGBA2RGB), (3, 3), 0.5))
 
 
-def _pose(place: Place) -> dict[str, float]:
+def pose_of(place: Place) -> dict[str, float]:
     """Return a place's `lat`, `lon` and `heading`."""
     east, north, _ = place.position
     lat, lon = map(float, offset(*ORIGIN, east, north))

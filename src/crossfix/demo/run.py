@@ -8,6 +8,7 @@ from crossfix.api.gallery import Gallery
 from crossfix.api.report import write_report
 from crossfix.demo.archive import write_export
 from crossfix.demo.dataset import write_town
+from crossfix.demo.flight import GROUND_SIZE, write_flight
 from crossfix.errors import OutputError
 from crossfix.evaluation.scoring import Evaluation
 from crossfix.files import write_text
@@ -31,12 +32,15 @@ def run_demo(folder: str | Path = "crossfix-demo", *, places: int = 36, seed: in
     _claim(folder, f"{NOTE}\nPlaces: {places}. Seed: {seed}.\n")
     log.info("Rendering a synthetic town of %d places.", places)
     write_town(folder, places=places, seed=seed)
+    write_flight(folder, places=places, seed=seed)
     log.info("Building its gallery.")
+    Gallery.build(folder / "gallery", aerial=folder / "orthophoto.tif", ground_size=GROUND_SIZE)
     gallery = Gallery.build(
         folder / "gallery", street=folder / "street.csv", aerial=folder / "aerial.csv"
     )
-    log.info("Locating its flood photos.")
+    log.info("Locating its flood photos, from the ground and from the air.")
     shown = sorted((folder / "photos").iterdir())[:_PHOTOS_ON_PAGE]
+    shown += sorted((folder / "air").iterdir())
     gallery.locate_all(shown, top=5).save(page := folder / "result.html", note=NOTE)
     log.info("Reporting on a synthetic archive.")
     write_export(export := folder / "records.csv", seed)
