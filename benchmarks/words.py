@@ -123,6 +123,15 @@ def speed(folder, captions):
             print(f"  Scanning for {scan}: {theirs:.1f} ms, {theirs / ours:.1f} times that")
 
 
+def pictures(gallery):
+    """Read the text in real disaster pictures, none of which shows the gallery's town."""
+    results, paths = [], sorted((DATA.parent / "social" / "photos").glob("*.jpg"))[::4]
+    gallery.warm_up()
+    each = milliseconds(lambda path: results.append(gallery.locate(path, top=1)), paths)
+    print(f"Reading the text of a picture takes {each:.0f} ms")
+    share("Pictures from elsewhere, 20% or more", np.array([r.confidence >= 0.2 for r in results]))
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
     parser.add_argument("folder", type=Path)
@@ -134,6 +143,7 @@ if __name__ == "__main__":
     located.to_csv(arguments.folder / "located.csv", index=False)
     report(located)
     if not arguments.tuning:
+        pictures(Gallery.open(arguments.folder / "washington"))
         speed(
             arguments.folder / "washington",
             table[table.set == "washington"].caption.tolist(),

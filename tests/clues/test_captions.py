@@ -49,6 +49,7 @@ def spots(gazetteer, caption, top=3):
         ("Juniper Park is a lake", 300, 500, 80),
         ("Main St and Mill Rd in Brookvale", 20_200, 0, 20),
         ("Main St and Mill Rd, Ashford", 800, 0, 20),
+        ("Can\u0303on\u00a0St and Main\u200b St", 19_800, 0, 20),
         ("canon st and main", 19_800, 0, 20),
         ("Brookvale is gone", 20_000, 0, 20),
     ],

@@ -1,5 +1,6 @@
 """Words in the pipeline: on a map alone, and together with the synthetic town's imagery."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -77,6 +78,17 @@ def test_every_row_of_a_table_gets_a_feature_with_its_columns(mapped, tmp_path):
     assert saved.verdict.tolist() == ["review", "no_match", "no_match", "no_match"]
     assert saved.geometry.isna().tolist() == [False, True, True, True]
     assert (saved.source.tolist(), saved.post_lat.tolist()) == (list("abcd"), list("1234"))
+
+
+def test_a_comma_does_not_cut_a_caption_in_a_plain_list(mapped, tmp_path):
+    (tmp_path / "list.csv").write_text("caption\nhelp\nMain St and Mill Rd, Brookvale\n")
+    assert "Brookvale" in mapped.locate_all(tmp_path / "list.csv")[1].best.place
+
+
+def test_a_terminal_that_lacks_a_character_still_shows_the_result(mapped):
+    command = [sys.executable, "-m", "crossfix", "locate", mapped.store.folder, "--caption"]
+    narrow = os.environ | {"PYTHONIOENCODING": "ascii"}
+    assert b"review" in subprocess.check_output([*command, f"🌊 {JUNCTION}"], env=narrow)
 
 
 def test_the_captions_of_one_post_narrow_each_other(mapped, map_town, tmp_path):

@@ -102,7 +102,9 @@ def locate_batch(
     else:
         results = [answer.result for answer in answers()]
     if not results:
-        raise ImageError("There is no readable photo to locate: name a picture or a folder.")
+        raise ImageError(
+            "There is no readable photo to locate: name a picture, a folder, or a table with rows."
+        )
     return Results(results, skipped, locator.index, options.is_top_given, locator.gazetteer)
 
 

@@ -103,6 +103,10 @@ def read_posts(path: Path, required: Sequence[str] = ()) -> pd.DataFrame:
             f"{path} has no column photo or caption: name the column of file names photo, and that "
             "of the posts' words caption."
         )
+    if table.columns[0] == "caption" and table.columns[1:].str.fullmatch(r"column_\d+").all():
+        # In a plain list of captions, a comma is part of the text and starts no column.
+        joined = [", ".join(filter(None, cells)) for cells in table.to_numpy()]
+        return table[["caption"]].assign(caption=joined)
     return table
 
 

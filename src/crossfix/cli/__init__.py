@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import io
 import logging
 import os
 import sys
@@ -52,6 +53,8 @@ def main() -> None:
     log.handlers, log.propagate = [Messages()], False
     log.setLevel(logging.INFO)
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="replace")  # A caption can hold what a terminal cannot show.
     try:
         with stopping_cleanly():
             app(prog_name="crossfix")

@@ -1,6 +1,7 @@
 """Turn the names in a text into clues: shapes on the map, with the features that weigh them."""
 
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -22,6 +23,7 @@ MAX_CLUES = 16  # of one text; the weakest are dropped
 
 _VIEW_CENTRE_RADIUS = 150  # metres, for a link that shows a map without a pin
 _NEAREST_NUMBERS = 60  # A house number that the map lacks is sought among those this close.
+_ODD_SPACE = re.compile(r"[^\S\n ]|[\u200b-\u200f\u2060\ufeff]")
 _CLAUSE = 9  # words that are searched for a relation, on either side of a name
 
 
@@ -71,7 +73,7 @@ class Clues:
 
     def add(self, source: str, gazetteer: Gazetteer, *, feature: str = "") -> None:
         """Read one text. `feature` is added to its clues, to say where the text came from."""
-        source = source[:MAX_CHARACTERS]
+        source = _ODD_SPACE.sub(" ", unicodedata.normalize("NFC", source[:MAX_CHARACTERS]))
         plain, positions = without_extras(source)
         text = Text(tokenize(plain, gazetteer))
         mentions = find_mentions(text, gazetteer)
