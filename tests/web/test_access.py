@@ -14,7 +14,7 @@ from crossfix.web.models import Activation, Receipt, Role, Token, User
 VISITORS = None, "vera", "ana", "ada"
 # Written out apart from urls.py, so that a new address fails here until somebody has placed it.
 FOR_ANYONE = "home login welcome"
-PUBLISHED = "situation clusters cards outline record picture feed export"
+PUBLISHED = "situation clusters cards outline record picture feed export map-tile"
 FOR_VIEWERS = "logout account new-token revoke-token coverage api-activations"
 FOR_VOLUNTEERS = """upload queue next photo candidates spot gallery-image take hold search submit
     skip help aside draft withdraw make-original not-a-repost photo-history api-photos api-photo
@@ -27,7 +27,7 @@ def address(pattern, app, photo):
     route = str(pattern.pattern)
     pk = photo.pk if re.search("(photos|records)/<int", route) else app.activation.pk
     known = {"pk": app.ben.pk if "people" in route else pk, "token": "x", "key": "ab"}
-    known |= {"size": "small", "extension": "geojson"}
+    known |= {"size": "small", "extension": "geojson", "z": 0, "x": 0, "y": 0}
     return reverse(pattern.name, kwargs={name: known[name] for name in pattern.pattern.converters})
 
 

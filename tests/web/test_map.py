@@ -27,7 +27,7 @@ def test_tiles_are_drawn_for_those_who_may_see_the_activation(map_app):
     viewer = map_app.client("vera")
     assert "/map/{z}/{x}/{y}.png" in viewer.get(map_app.url()).text
     tile = Image.open(io.BytesIO(viewer.get(map_app.url(TILE)).content))
-    assert tile.size == (512, 512) and len(tile.getcolors(2**18)) > 50
+    assert tile.size == (768, 768) and len(tile.getcolors(2**18)) > 50
     assert map_app.client().get(map_app.url(TILE)).status_code == 302
     for missing in "map/3/8/0.png", f"map/{10**30}/0/0.png":
         assert viewer.get(map_app.url(missing)).status_code == 404

@@ -249,7 +249,7 @@ class Gallery:
         return place_name(self.gazetteer, position, vague=radius)
 
     def map_tile(self, zoom: int, column: int, row: int) -> Image.Image:
-        """Draw a tile of the gallery's map, 512 pixels wide, in the usual XYZ scheme.
+        """Draw a tile of the gallery's map, 768 pixels wide, in the usual XYZ scheme.
 
         Whoever shows it must also show `gallery.gazetteer.credit`.
 
@@ -262,7 +262,8 @@ class Gallery:
             raise GalleryError(f"There is no tile {zoom}/{column}/{row}: check its numbers.")
         from crossfix.osm.draw import draw_map, tile_box
 
-        return draw_map(self.gazetteer, tile_box(zoom, column, row), (512, 512), credit=False)
+        box = tile_box(zoom, column, row)
+        return draw_map(self.gazetteer, box, (384, 384), density=2, credit=False)
 
     def picture(self, reference: Reference, yaw: float | None = None) -> Image.Image:
         """Open the gallery's copy of an image, or the view of a panorama at `yaw`."""
