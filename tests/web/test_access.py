@@ -26,6 +26,7 @@ FOR_ADMINS = """people set-access password-link activate settings delete demobil
 def address(pattern, app, photo):
     route = str(pattern.pattern)
     pk = photo.pk if re.search("(photos|records)/<int", route) else app.activation.pk
+    pk = 0 if "tokens" in route else pk  # Another id could revoke the token that a test uses.
     known = {"pk": app.ben.pk if "people" in route else pk, "token": "x", "key": "ab"}
     known |= {"size": "small", "extension": "geojson", "z": 0, "x": 0, "y": 0}
     return reverse(pattern.name, kwargs={name: known[name] for name in pattern.pattern.converters})
