@@ -20,9 +20,13 @@ from crossfix.locate.confidence import LIKELY, REVIEW, RIGHT_WITHIN, Calibration
 from crossfix.locate.query import Query
 from crossfix.work import parallel_map
 
-# How much each kind of search counts in the fit, for each data set. About half of the photos
-# are from places that the gallery does not cover, as many real posts are.
-IMPORTANCE = {"plain": 1, "storm": 0.15, "small": 0.2, "left out": 0.9, "social": 0.2}
+# How much each kind of search counts in the fit. Many real posts come from places that a gallery
+# does not cover, and all the more after a disaster.
+IMPORTANCE = {"plain": 1, "storm": 0.15, "small": 0.2, "social": 0.2, "left out": 0.9}
+LEFT_OUT_OF_FLAT_IMAGES = 0.25  # for the curve "photo", as London's photos are ordinary ones
+# The panorama curve rests on few photos, so the fit's pull towards zero flattens it. This factor
+# is the largest that kept 95% of the tuning photos that are likely within 50 m.
+STEEPER = {"panorama": 1.25}
 SMALL_GALLERIES = {"london": [3, 10, 30, 100], "hurricane": [3, 6, 15]}
 
 
@@ -32,7 +36,7 @@ def example(locator, images, truth, **options):
     place, _ = locator.calibrator.best(evidence)
     is_right = metres(place.xyz, truth) <= RIGHT_WITHIN
     features = locator.calibrator.features(evidence, place)
-    return {"curve": locator.calibrator.curve_name(evidence), "right": is_right, **features}
+    return {"curve": locator.calibrator.curve_name(evidence, place), "right": is_right, **features}
 
 
 def tuning_posts(name, curve):
@@ -67,7 +71,7 @@ def searches(name, gallery, curve):
 
     yield "plain", run(posts)
     yield "left out", run(posts[::2] if name == "london" else posts, hide=surroundings)
-    if curve != "photo":
+    if curve not in ("photo", "panorama"):
         return
     yield "storm", run(posts[::4], change=datasets.stormy)
     strangers = datasets.SOCIAL[:: 2 * 3]
@@ -91,18 +95,24 @@ def small_galleries(name, gallery, posts):
 
 def examples(galleries, curve):
     """Tabulate the examples, with weights that add up to each kind of search's importance."""
+    importance = IMPORTANCE
+    if curve == "photo":
+        importance = IMPORTANCE | {"left out": LEFT_OUT_OF_FLAT_IMAGES}
+    if only := {"photo": "london", "panorama": "hurricane"}.get(curve):
+        galleries = {only: galleries[only]}
     tables = [
-        pd.DataFrame(rows).assign(data=name, case=case, weight=300 * IMPORTANCE[case] / len(rows))
+        pd.DataFrame(rows).assign(data=name, case=case, weight=300 * importance[case] / len(rows))
         for name, gallery in galleries.items()
         for case, rows in searches(name, gallery, curve)
     ]
     return pd.concat(tables, ignore_index=True).query("curve == @curve").fillna(0)
 
 
-def fit(table, features):
+def fit(table, features, steeper):
     rows = table[list(features)].to_dict("records")
     start = Calibration(dict.fromkeys(features, 0))
     curve = start.refit(rows, table.right.to_numpy(), table.weight.to_numpy())
+    curve = Calibration({name: round(steeper * w, 3) for name, w in curve.weights.items()})
     chance = np.array([curve.confidence(row) for row in rows])
     likely, no_match = chance >= LIKELY, chance < REVIEW
     shares = table[["data", "case", "right"]].assign(
@@ -120,4 +130,4 @@ if __name__ == "__main__":
     curves = opened["london"].locator.calibrator.curves
     for chosen in sys.argv[3:] or curves:
         print(f"\n{chosen}")
-        fit(examples(opened, chosen), curves[chosen].weights)
+        fit(examples(opened, chosen), curves[chosen].weights, STEEPER.get(chosen, 1))

@@ -66,8 +66,8 @@ def test_only_a_doubtful_photo_gets_the_second_grid(town, town_gallery, monkeypa
     monkeypatch.setattr(
         locator.sources["street"], "rerank", lambda *a: grids.append(len(a[0])) or rerank(*a)
     )
-    for sure_at in 0, 2:
-        monkeypatch.setattr("crossfix.locate.pipeline._SURE", sure_at)
+    for undecided in (0, 0), (0, 2):
+        monkeypatch.setattr("crossfix.locate.pipeline._UNDECIDED", undecided)
         locator.locate(Query([Media.read(town / "photos/0003.jpg")]), top=1)
     assert grids == [1, 1, 2]
 

@@ -11,7 +11,7 @@ from crossfix.locate.evidence import Evidence
 from crossfix.locate.fusion import FLOOR_LOGIT, TEMPERATURE
 from crossfix.locate.places import Place, best_places
 from crossfix.locate.results import Verdict
-from crossfix.matching.verification import inlier_ratio
+from crossfix.matching.verification import inlier_ratio, mean_shift
 
 RIGHT_WITHIN = 50  # metres
 LIKELY = 0.9
@@ -56,7 +56,7 @@ class Calibrator:
     xyz: Floats
     is_panorama: Mask  # for each row
     blend_radius: float
-    curves: Mapping[str, Calibration]  # "photo", and if the recipe has them "thorough" and "post"
+    curves: Mapping[str, Calibration]  # "photo", and any that `curve_name` knows
 
     def places(self, evidence: Evidence, top: int, offsets: Floats | float = 0) -> list[Place]:
         return best_places(evidence.offered_logits + offsets, self.xyz, top, self.blend_radius)
@@ -72,7 +72,7 @@ class Calibrator:
         """
         if evidence.is_blank:
             return 0
-        curve = self.curves[self.curve_name(evidence)]
+        curve = self.curves[self.curve_name(evidence, place)]
         chance = curve.confidence(self.features(evidence, place))
         if chance < _BELOW_LIKELY and (np.isfinite(evidence.prior) & (evidence.prior < 0)).any():
             hinted = replace(evidence, logits=evidence.logits + evidence.prior)
@@ -98,18 +98,23 @@ class Calibrator:
             logits[rows] = -np.inf
         return chances
 
-    def curve_name(self, evidence: Evidence) -> str:
-        if evidence.pictures > 1 and "post" in self.curves:
-            return "post"
-        return "thorough" if evidence.is_thorough else "photo"
+    def curve_name(self, evidence: Evidence, place: Place) -> str:
+        """Choose the most specific curve that there is for this kind of search."""
+        applies = {
+            "post": evidence.pictures > 1,
+            "thorough": evidence.is_thorough,
+            "panorama": self.is_panorama[place.row],
+        }
+        return next((name for name in applies if applies[name] and name in self.curves), "photo")
 
     def features(self, evidence: Evidence, place: Place) -> Features:
         """Measure how well the evidence supports a place.
 
         `log_odds` is its lead over all other places together, and `margin` is the same, squashed.
         `second_view_margin` is the lead of its second best view over the best distant one.
-        `inlier_ratio` verifies the geometry of its best view's matches. A lead counts for more in
-        a `panorama`, since flat images that look down a street resemble each other much more.
+        `inlier_ratio` verifies the geometry of its best view's matches. `shift` is how far they
+        moved on average, since what does not move at all is often the camera's own bonnet or lane.
+        A lead counts for more in a `panorama`, as flat images down a street resemble each other.
         """
         rows, away = nearby(self.xyz, place.xyz, 2 * RIGHT_WITHIN)
         others = np.append(evidence.logits, np.float32(evidence.impostor))
@@ -130,6 +135,8 @@ class Calibrator:
             "margin": np.arcsinh(lead),
             "second_view_margin": np.arcsinh((second_view - others.max()) / TEMPERATURE),
             "inlier_ratio": 5 * inlier_ratio(matches) if matches else 0,  # scaled like the others
+            "shift": 5 * mean_shift(matches) if matches else 0,
+            "match_count": len(matches.weights) / 50 if matches else 0,
             "panorama": float(is_panorama),
             "panorama_log_odds": log_odds if is_panorama else 0,
             "log_pictures": np.log(evidence.pictures),

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from crossfix.locate.words import Words
     from crossfix.osm.gazetteer import Gazetteer
 
-_SURE = 0.97  # a confidence that a finer pass over the photo would hardly change
+_UNDECIDED = 0.15, 0.9  # confidences between which a finer pass over the photo is worth its time
 _MOST_SECOND_LOOKS = 4  # pictures of one post
 _NO_IMAGERY = "There is no imagery here to compare the picture with, so only words were used."
 
@@ -76,6 +76,7 @@ class Locator:
         curves = dict(recipe.calibrations)
         if model and model.calibration:
             curves["photo"] = Calibration(model.calibration)
+            curves.pop("panorama", None)
         self.calibrator = Calibrator(
             self.index.xyz, self.index.is_panorama(), recipe.blend_radius, curves
         )
@@ -211,7 +212,7 @@ class Locator:
         """Describe the picture ever more finely, until the outcome is clear."""
         for description in self.describer.passes(image, self.sources):
             evidence = self._retrieve_rerank_fuse(description, prior)
-            if self.calibrator.best(evidence)[1] >= _SURE:
+            if not _UNDECIDED[0] <= self.calibrator.best(evidence)[1] < _UNDECIDED[1]:
                 break
         return evidence
 

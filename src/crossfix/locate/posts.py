@@ -101,6 +101,8 @@ def _pool(findings: list[Finding], calibrator: Calibrator) -> list[Finding]:
     lead = findings[logits[:, calibrator.places(pooled, 1)[0].row].argmax()]
     pooled = replace(lead.evidence, logits=pooled.logits, pictures=len(by_group))
     place, chance = calibrator.best(pooled)
+    if lead.confidence > chance and not lead.is_elsewhere(place):
+        pooled, place, chance = lead.evidence, lead.place, lead.confidence  # the others add nothing
 
     outcome = replace(lead, evidence=pooled, place=place, confidence=chance)
     borrowed = replace(outcome, evidence=replace(pooled, is_borrowed=True), lead_file=lead.file)

@@ -36,14 +36,9 @@ RECIPES = {
         fusion=LogOddsFusion(aerial_weight=0),
         blend_radius=BLEND_RADIUS,
         calibrations={
-            "photo": Calibration(
-                {
-                    "log_odds": 0.6881,
-                    "panorama_log_odds": 0.1039,
-                    "inlier_ratio": 1.5151,
-                    "panorama": 1.0845,
-                    "bias": -2.6688,
-                }
+            "photo": Calibration({"margin": 1.7, "shift": 1.4, "inlier_ratio": 0.5, "bias": -1.2}),
+            "panorama": Calibration(
+                {"log_odds": 0.85, "inlier_ratio": 1.6, "match_count": 1.2, "bias": -3.3}
             ),
             "post": Calibration(
                 {

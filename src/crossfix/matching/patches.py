@@ -1,7 +1,7 @@
 """Match a photo's patches with those of a few views, and weigh the matches by their geometry."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -102,9 +102,12 @@ def whiten_together(photo: Patches, views: Sequence[Patches]) -> tuple[Patches, 
     whitening = directions / np.sqrt(np.maximum(variances, 1e-4 * variances[-1]))
 
     def whitened(patches: Patches, centring: float) -> Patches:
-        centre = (1 - centring) * mean + centring * patches.features.mean(axis=0)
-        return replace(patches, features=normalize((patches.features - centre) @ whitening))
+        features = patches.features @ whitening
+        own_mean = np.full(len(features), 1 / len(features), np.float32) @ features
+        features -= (1 - centring) * whitened_mean + centring * own_mean
+        return Patches(normalize(features), patches.cells, patches.grid)
 
+    whitened_mean = mean @ whitening
     return whitened(photo, centring=1), [whitened(view, _VIEW_CENTRING) for view in views]
 
 

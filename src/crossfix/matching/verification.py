@@ -7,6 +7,7 @@ import numpy as np
 from crossfix.matching.patches import Matches
 
 _INLIER_DISTANCE = 0.05  # as a share of the picture's side
+_MOST_SHIFT = 0.3  # a larger one says no more
 _MIRROR_LEAD = 0.85  # chosen on mirrored tuning photos (benchmarks/traps.py)
 
 
@@ -25,6 +26,12 @@ def inlier_ratio(matches: Matches) -> float:
         errors = np.linalg.norm(starts @ affine - matches.in_view, axis=1) / _INLIER_DISTANCE
         weights = (np.sqrt(matches.weights) / (1 + errors**2))[:, None]
     return int(np.count_nonzero(errors < 1)) / (len(starts) + 10)
+
+
+def mean_shift(matches: Matches) -> float:
+    """Give the length of the matches' weighted mean move, as a share of the picture's side."""
+    moves = matches.weights @ (matches.in_view - matches.in_photo)
+    return min(float(np.linalg.norm(moves) / (matches.weights.sum() + 1e-9)), _MOST_SHIFT)
 
 
 def is_better_mirrored(shortlist: Collection[Matches]) -> bool:

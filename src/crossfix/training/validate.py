@@ -22,7 +22,10 @@ def calibrate(model: Model, searched: SearchedPhotos, radius: float) -> Model:
     away = np.stack([metres(xyz, truth).astype(np.float32) for truth in searched.truths])
     weight = _aerial_weight(searched, away <= radius)
     locator.fusion = replace(locator.fusion, aerial_weight=weight)
-    curve = locator.calibrator.curves["photo"].refit(*_calibration_examples(searched, away))
+    has_panoramas = locator.calibrator.is_panorama.mean() > 0.5
+    curves = locator.calibrator.curves
+    start = curves.get("panorama" if has_panoramas else "photo", curves["photo"])
+    curve = start.refit(*_calibration_examples(searched, away))
     return replace(model, aerial_weight=weight, calibration=dict(curve.weights))
 
 
