@@ -24,9 +24,10 @@ from crossfix.work import parallel_map
 # does not cover, and all the more after a disaster.
 IMPORTANCE = {"plain": 1, "storm": 0.15, "small": 0.2, "social": 0.2, "left out": 0.9}
 LEFT_OUT_OF_FLAT_IMAGES = 0.25  # for the curve "photo", as London's photos are ordinary ones
-# The panorama curve rests on few photos, so the fit's pull towards zero flattens it. This factor
-# is the largest that kept 95% of the tuning photos that are likely within 50 m.
-STEEPER = {"panorama": 1.25}
+# The fit's pull towards zero, and the mixture of gallery sizes, flatten these curves until many
+# right answers are left for review. They are steepened as far as keeps 95% of the tuning photos
+# that are likely within 50 m.
+STEEPER = {"photo": 1.35, "panorama": 1.25}
 SMALL_GALLERIES = {"london": [3, 10, 30, 100], "hurricane": [3, 6, 15]}
 
 
@@ -122,7 +123,8 @@ def fit(table, features, steeper):
         no_match=no_match,
         no_match_and_right=no_match & table.right,
     )
-    print(curve.weights, (100 * shares.groupby(["data", "case"]).mean()).round(1), sep="\n")
+    print(curve.weights)
+    print((100 * shares.groupby(["data", "case"]).mean()).round(1).to_string())
 
 
 if __name__ == "__main__":

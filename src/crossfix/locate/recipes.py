@@ -36,9 +36,11 @@ RECIPES = {
         fusion=LogOddsFusion(aerial_weight=0),
         blend_radius=BLEND_RADIUS,
         calibrations={
-            "photo": Calibration({"margin": 1.7, "shift": 1.4, "inlier_ratio": 0.5, "bias": -1.2}),
+            "photo": Calibration(
+                {"margin": 1.724, "shift": 1.153, "inlier_ratio": 1.693, "bias": -3.289}
+            ),
             "panorama": Calibration(
-                {"log_odds": 0.85, "inlier_ratio": 1.6, "match_count": 1.2, "bias": -3.3}
+                {"log_odds": 1.07, "inlier_ratio": 1.305, "match_count": 0.316, "bias": -1.995}
             ),
             "post": Calibration(
                 {
