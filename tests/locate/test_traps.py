@@ -1,5 +1,7 @@
 """What is no evidence of a place never makes a wrong one likely."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -114,7 +116,7 @@ def test_a_hint_that_misses_is_not_trusted_and_the_better_match_is_named(
     result = town_gallery.locate(surest.photo, near=surest.candidates[rank - 1].position, within=20)
     assert result.verdict == Verdict.NO_MATCH
     [note] = result.notes
-    lat, lon = map(float, note.split(" at ")[1].split(", ")[:2])
+    lat, lon = map(float, re.findall(r"-?\d+\.\d+", note))
     assert Position(lat=lat, lon=lon).distance_to(surest.best.position) < 10
 
 
