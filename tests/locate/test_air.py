@@ -82,7 +82,7 @@ def copy(gallery, tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def short_search(monkeypatch, one_thread):
+def short_search(monkeypatch):
     """A search that finds nothing ends after one pass, which saves seconds."""
     monkeypatch.setattr(air, "_PASSES", air._PASSES[:1])
     monkeypatch.setattr(air, "_FULL_LOOK", air.Effort(scored=150, refined=6, verified=2))

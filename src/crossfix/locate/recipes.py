@@ -44,11 +44,11 @@ RECIPES = {
             ),
             "post": Calibration(
                 {
-                    "log_odds": 0.5483,
-                    "log_pictures": -2.3911,
-                    "inlier_ratio": 2.4113,
-                    "panorama": 1.7982,
-                    "bias": -2.2997,
+                    "log_odds": 0.854,
+                    "log_pictures": -2.809,
+                    "inlier_ratio": 0.459,
+                    "panorama": 1.519,
+                    "bias": -1.073,
                 }
             ),
             "thorough": Calibration(
