@@ -53,7 +53,7 @@ def test_every_address_against_every_role(app, public):
             app.client(visitor),
             visitor and people.new_token(getattr(app, visitor), "t"),
         )
-        for pattern in sorted(urls.urlpatterns, key=lambda one: one.name == "logout"):
+        for pattern in sorted(urls.urlpatterns, key=lambda url: url.name == "logout"):
             if pattern.name == "welcome":  # its link is the permission
                 continue
             target = address(pattern, app, photo)
