@@ -1,6 +1,6 @@
 """Accuracy and confidence on London or the hurricane town, for the held-out photos and for all.
 
-python benchmarks/accuracy.py london|hurricane GALLERY [--runtime float32] [CASE...]
+python benchmarks/accuracy.py london|hurricane GALLERY [CASE...] [--held-out] [--runtime float32]
 
 The cases are plain, storm, "left out", thorough, "thorough, left out", and on the hurricane town
 also together, "together, left out" and pan. The default is all of them.
@@ -40,9 +40,11 @@ def synthetic_pan(photo):
         return Media.read(path)
 
 
-def outcomes(gallery, name, case):
+def outcomes(gallery, name, case, *, held_out):
     """Locate each photo, or each place's first photo together with the others, as `locate` does."""
     photos, locator = datasets.read(name, "photos"), gallery.locator
+    if held_out:
+        photos = photos[~photos.tuning]
     surroundings = datasets.surroundings(name, locator.index.xyz)
 
     def files(photo):
@@ -97,8 +99,9 @@ if __name__ == "__main__":
     parser.add_argument("gallery")
     parser.add_argument("cases", nargs="*")
     parser.add_argument("--runtime", default="auto")
+    parser.add_argument("--held-out", action="store_true")
     asked = parser.parse_args()
     opened = Gallery.open(asked.gallery, runtime=asked.runtime)
     cases = asked.cases or CASES + (CASES_OF_POSTS if asked.name == "hurricane" else [])
-    found = pd.concat(outcomes(opened, asked.name, case) for case in cases)
+    found = pd.concat(outcomes(opened, asked.name, case, held_out=asked.held_out) for case in cases)
     report(found, opened.info().street_images)

@@ -94,8 +94,8 @@ def test_confidence_rises_with_the_lead_and_with_sound_geometry(curve):
     assert chance(21) < confidence.REVIEW < confidence.LIKELY < chance(60)
     assert chance(30, 29) < chance(30, 20), "a rival counts against it"
     assert chance(14, 10) < chance(24, 20), "so does a logit that any wrong place reaches"
-    shifted = chance(26, matches=matches(lambda spots: 0.9 * spots + 0.1))
-    assert shifted > 1.5 * chance(26, matches=matches(lambda spots: spots[::-1]))
+    shifted = chance(22, matches=matches(lambda spots: 0.9 * spots + 0.1))
+    assert shifted > 1.5 * chance(22, matches=matches(lambda spots: spots[::-1]))
 
 
 @given(st.integers(0, 10_000), st.floats(0.5, 12), st.booleans())
