@@ -98,10 +98,11 @@ def _parquet(frame: pd.DataFrame, path: Path) -> None:
 def _geopackage(frame: pd.DataFrame, shapes: _Shapes, path: Path) -> None:
     features = as_features(frame)
     if shapes.type == "Polygon":
+        import numpy as np
         from shapely import Polygon
 
         rings = [Polygon(at[0]) if at else None for at in shapes.coordinates]
-        features = features.set_geometry(rings, crs=features.crs)
+        features = features.set_geometry(np.array(rings, object), crs=features.crs)
     content = io.BytesIO()  # GDAL can meet a full disk without saying so, so it writes to memory.
     features.to_file(
         content, driver="GPKG", layer="records", index=False, geometry_type=shapes.type
