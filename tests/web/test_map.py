@@ -1,6 +1,7 @@
 """An activation whose gallery has a map, and no imagery."""
 
 import io
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -42,6 +43,21 @@ def test_a_caption_gives_candidates_with_a_place(map_app, map_town):
     assert map_app.status(map_app.opened(caption="wow"))["candidates"] == []
     assert problems(map_app.activation) == []
     assert doubt_about(map_app.activation, map_town.at(400, 200)) == ""
+
+
+def test_text_in_a_picture_is_not_stored_where_a_blur_would_miss_it(map_app, monkeypatch):
+    locate = Gallery.locate
+
+    def reading_a_sign(self, photo, *, caption, **options):
+        result = locate(self, photo, caption="14th and U", **options)
+        return replace(result, notes=["The words “14th and U”, “flooded” point to another place."])
+
+    monkeypatch.setattr(Gallery, "locate", reading_a_sign)
+    status = map_app.status(map_app.opened(caption="flooded"))
+    assert status["candidates"][0]["quotes"] == ["[text in the picture]"]
+    assert status["notes"] == [
+        "The words “[text in the picture]”, “flooded” point to another place."
+    ]
 
 
 def test_exports_name_a_place_no_more_exactly_than_its_precision(map_app, map_town):

@@ -1,6 +1,7 @@
 """Turn a result into the search that the database keeps, and that into what the workspace shows."""
 
-from dataclasses import asdict, fields
+import re
+from dataclasses import asdict, fields, replace
 from typing import Any
 
 from django.urls import reverse
@@ -15,6 +16,7 @@ from crossfix import (
     Position,
     PositionError,
     Reference,
+    Result,
     chance_text,
     mark_styles,
 )
@@ -25,6 +27,7 @@ StoredImage = dict[str, Any]
 
 # Searches that an earlier version stored lack these fields, and get these values.
 _FROM_WORDS = {"basis": "street", "radius_m": None, "place": "", "quotes": ()}
+_TEXT_IN_PICTURE = "[text in the picture]"
 
 
 def search_area(activation: Activation, drawn: dict[str, Any] | None) -> Area | None:
@@ -38,6 +41,20 @@ def search_area(activation: Activation, drawn: dict[str, Any] | None) -> Area | 
     if not overlap.area:
         raise PositionError("That lies outside the activation’s area: search inside its outline.")
     return Area.from_geojson(mapping(overlap))
+
+
+def without_picture_text(result: Result, caption: str) -> Result:
+    """Replace quotes of text in the picture, which would outlast a later blur or purge of it."""
+
+    def shown(quote: str) -> str:
+        return quote if quote in caption else _TEXT_IN_PICTURE
+
+    found = [
+        replace(candidate, quotes=list(dict.fromkeys(map(shown, candidate.quotes))))
+        for candidate in result.candidates
+    ]
+    notes = [re.sub("(?<=“)[^”]*", lambda quoted: shown(quoted[0]), note) for note in result.notes]
+    return replace(result, candidates=found, notes=notes)
 
 
 def store_candidate(candidate: Candidate, gallery: Gallery) -> StoredCandidate:

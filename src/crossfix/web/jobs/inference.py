@@ -94,7 +94,9 @@ class InferenceService:
             CrossfixError: The gallery or a model is missing, or the area has no imagery.
         """
         gallery = open_gallery(photo.activation.gallery)
-        result = self._locate(photo, drawn, thorough)
+        result = candidates.without_picture_text(
+            self._locate(photo, drawn, thorough), photo.caption
+        )
         return Search(
             photo=photo,
             area=drawn,
