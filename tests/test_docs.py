@@ -74,6 +74,7 @@ def test_the_tour_runs_as_written(run, tmp_path, monkeypatch):
             assert status == 0, errors
     assert "synthetic" in printed["demo"] and "R@1" in printed["demo"]
     assert "synthetic" in Path("town/result.html").read_text()
+    assert "turned and warped" in Path("town/result.html").read_text()
     assert len(pd.read_csv("town/triplets.csv")) == 12
     truth = pd.read_csv("town/photos.csv").iloc[3]
     assert (

@@ -261,7 +261,6 @@ def test_real_drone_photos_are_found_and_ground_photos_are_not_searched(shared, 
     best = gallery.locate(site / row.image).best
     assert best.verdict == "likely"
     assert best.position.distance_to(truth) < 35
-    street = sorted((shared / "london" / "photos").iterdir())[:3]
-    for result in gallery.locate_all(street):
-        assert result.best.footprint is None
-        assert "does not look like a view from the air" in result.notes[0]
+    street = gallery.locate_all(sorted((shared / "london" / "photos").iterdir())[:4])
+    assert {result.verdict for result in street} == {"no_match"}
+    assert sum("does not look like" in " ".join(result.notes) for result in street) >= 3

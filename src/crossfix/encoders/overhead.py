@@ -24,7 +24,7 @@ _OTHER_NOISE = 0.1  # in every direction, as a share of the mean measured noise
 _WHITENING_POWER = 0.25  # 0.5 would whiten fully, which gives unreliable channels too much say
 _GROUND_TYPES = 32
 _GLANCE = 8  # patches a side
-_USUAL_RESEMBLANCE = 0.5  # that three in four blocks of a town reach with the default backbone
+_USUAL_RESEMBLANCE = 0.5  # that three in four tiles of a town reach with the default backbone
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,8 @@ class OverheadEncoder:
         kept = cells * 2 // 3
 
         def warped(grid: Floats | Pixels, old_side: int, new_side: int) -> Floats:
-            matrix = cv2.getRotationMatrix2D(((old_side - 1) / 2,) * 2, angle, scale)
+            middle = (old_side - 1) / 2
+            matrix = np.array(cv2.getRotationMatrix2D((middle, middle), angle, scale), float)
             matrix[:, 2] -= (old_side - new_side) / 2
             parts = np.array_split(grid, -(-grid.shape[2] // 4), axis=2)  # OpenCV takes 4 channels
             return np.dstack([cv2.warpAffine(part, matrix, (new_side,) * 2) for part in parts])
@@ -103,17 +104,17 @@ class Whitening:
     projection: Floats  # the most telling channel comes first
     deviations: Floats  # of each channel of the projected features
     ground_types: Floats  # cluster centres of the features before projection, at length one
-    own_resemblance: Floats  # one number, which three in four parts of the imagery itself reach
+    own_resemblance: Floats  # one number, which three in four of the gallery's own tiles reach
 
     @classmethod
     def fit(
         cls, samples: Sequence[FeatureMap], noises: Sequence[Floats], glances: Sequence[FeatureMap]
     ) -> Whitening:
-        """Fit on some of a gallery's imagery, with the noise and a glance for each part."""
+        """Fit on some of a gallery's imagery, with its noise and glances at some of its tiles."""
         from scipy.linalg import eigh
 
         signal = np.concatenate([_contrast(s.features, s.mask)[s.mask] for s in samples])
-        changes, width = np.concatenate(noises), signal.shape[1]
+        changes, width = np.concatenate(noises), samples[0].features.shape[2]
         noise = (changes.T @ changes).astype(float)
         noise = noise * width / (np.trace(noise) + 1e-12) + _OTHER_NOISE * np.eye(width)
         variances, directions = eigh((signal.T @ signal / len(signal)).astype(float), noise)
@@ -142,7 +143,7 @@ class Whitening:
     def resemblance(self, glance: FeatureMap) -> float:
         """Tell how much a picture looks like the ground from above.
 
-        It is raised where the imagery's own parts score low, as they may with another backbone.
+        It is raised where the gallery's own tiles score low, as they may with another backbone.
         """
         handicap = max(0, _USUAL_RESEMBLANCE - float(self.own_resemblance))
         return _cosine(glance, self.ground_types) + handicap

@@ -82,7 +82,9 @@ class Cells:
 
     def _load(self, views: set[int]) -> None:
         missing = [view for view in views if view not in self._read]
-        for number, view in zip(missing, missing and self._store.views_by_id(missing), strict=True):
+        if not missing:
+            return
+        for number, view in zip(missing, self._store.views_by_id(missing), strict=True):
             data = np.frombuffer(view.features, np.uint8)
             mask = np.unpackbits(data[:_MASK_BYTES]).reshape(BLOCK, BLOCK).astype(bool)
             self._read[number] = data[_MASK_BYTES:].reshape(BLOCK, BLOCK, -1), mask

@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from crossfix.arrays import Arrays, Floats, evenly_spaced
 from crossfix.encoders.overhead import FeatureMap, OverheadEncoder, Pixels, Whitening
 from crossfix.gallery import ground
 from crossfix.gallery.ground import BLOCK, LEVELS, Block, Cells
+from crossfix.gallery.imagery import open_copy
 from crossfix.gallery.index import GROUND
 from crossfix.gallery.indexing import EncodedImage, encode_new
 from crossfix.gallery.mosaic import (
@@ -125,8 +125,10 @@ class GroundIndexer:
         sample = [finest[at] for at in evenly_spaced(len(finest), _SAMPLE)]
 
         def measure(number: int) -> tuple[FeatureMap, Floats, FeatureMap]:
-            pixels = self._paint(sample[number], stacks[sample[number]])
-            encoded, glance = encoder.encode(pixels), encoder.glance(Image.fromarray(pixels))
+            pixels = self._paint(sample[number], stack := stacks[sample[number]])
+            encoded = encoder.encode(pixels)
+            # A tile is full of imagery, where a block at the edge or along a street is not.
+            glance = encoder.glance(open_copy(self._store, stack[0].reference.key))
             return encoded, encoder.noise(pixels, encoded, number), glance
 
         measured = list(on_cores(measure, range(len(sample))))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from PIL import Image
 from scipy.spatial import KDTree
 
-from crossfix.arrays import Floats
+from crossfix.arrays import Floats, Ints
 from crossfix.encoders.overhead import Pixels
 from crossfix.gallery.store import Reference, Store
 from crossfix.geo import EARTH_RADIUS, to_xyz
@@ -38,7 +38,7 @@ class Sheet(NamedTuple):
 
     def cells(self, lat: ArrayLike, lon: ArrayLike) -> Floats:
         """Give x and y on the last axis, which run east and south."""
-        x, y = np.radians(lon), -np.arcsinh(np.tan(np.radians(lat)))
+        x, y = np.radians(np.asarray(lon)), -np.arcsinh(np.tan(np.radians(np.asarray(lat))))
         return np.stack([x, y], axis=-1) * self._cells_per_radian
 
     def degrees(self, cells: Floats) -> tuple[Floats, Floats]:
@@ -89,7 +89,12 @@ def centres_of(tiles: Sequence[Tile]) -> Floats:
 
 
 def paint(
-    store: Store, tiles: Iterable[Tile], sheet: Sheet, corner: Floats, cells: float, side: int
+    store: Store,
+    tiles: Iterable[Tile],
+    sheet: Sheet,
+    corner: Floats | Ints,
+    cells: float,
+    side: int,
 ) -> Pixels:
     """Paint a square of `cells` cells on `side` pixels. Each tile fills what is still empty."""
     canvas, scale = np.zeros((side, side, 4), np.uint8), side / cells

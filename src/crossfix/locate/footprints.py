@@ -73,7 +73,8 @@ def aerial_views(ground: Ground | None, candidate: Candidate) -> list[AerialView
     corners = sheet.cells(*np.transpose([(at.lat, at.lon) for at in footprint.outline]))
     corner, cells = corners.min(axis=0), float(np.ptp(corners, axis=0).max())
     cell = sheet.metres(position.lat)
-    tiles = ground.tiles_near(*sheet.degrees(corner + cells / 2), 0.71 * cells * cell)
+    lat, lon = sheet.degrees(corner + cells / 2)
+    tiles = ground.tiles_near(float(lat), float(lon), 0.71 * cells * cell)
 
     width, height = (round(_VIEW_SIDE * min(1, footprint.aspect**power)) for power in (1, -1))
     size = max(width, 1), max(height, 1)

@@ -139,7 +139,7 @@ def refine(photo: PhotoPatches, camera: Floats, ground: Ground, boldness: float 
         shift = (cameras[:, :2] - camera[:2]).astype(np.float32)
         columns = (x + shift[:, :1] + offsets[:, 0]).clip(0, side - 1)
         rows = (y + shift[:, 1:] + offsets[:, 1]).clip(0, side - 1) + first_rows
-        return cv2.remap(stacked, columns, rows, cv2.INTER_LINEAR) * weights, weights
+        return np.asarray(cv2.remap(stacked, columns, rows, cv2.INTER_LINEAR) * weights), weights
 
     def scores(cameras: Floats) -> Floats:
         cast, weights = votes(cameras)
@@ -166,7 +166,7 @@ def _cosines_around(features: Floats, corners: np.ndarray, ground: Ground) -> Fl
     side = 2 * _SLACK + 1
     low = corners.min(axis=0)
     extent = int((corners - low).max()) + side
-    cells = ground(*low.tolist(), extent).reshape(extent * extent, -1)
+    cells = ground(int(low[0]), int(low[1]), extent).reshape(extent * extent, -1)
     cosines = (features @ cells.T).reshape(-1, extent, extent)
     columns, rows = (corners - low).T
     squares = sliding_window_view(cosines, (side, side), axis=(1, 2))

@@ -8,6 +8,7 @@ approximates the correlation of the two grids at a thousandth of its cost.
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import product
+from typing import Any
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -70,7 +71,8 @@ def nearest(queries: Floats, codes: Codes, count: int) -> tuple[Floats, Ints]:
     index.is_trained = True
     index.add_sa_codes(codes)
     faiss.omp_set_num_threads(1)  # for this thread, since photos are searched side by side
-    scores, numbers = faiss.IndexPQFastScan(index).search(queries, min(count, len(codes)))
+    scan: Any = faiss.IndexPQFastScan  # whose stubs lack this constructor
+    scores, numbers = scan(index).search(queries, min(count, len(codes)))
     return scores, numbers
 
 

@@ -14,7 +14,7 @@ from crossfix.errors import ServiceError
 from crossfix.geo.area import Box
 from crossfix.http import origin, shown
 from crossfix.images.exif import parse_day
-from crossfix.sources.cogs import RemoteRaster
+from crossfix.sources.cogs import Chunk, RemoteRaster
 from crossfix.sources.downloads import Cache, Downloads
 from crossfix.sources.scenes import Scene, SceneCutter
 from crossfix.sources.tiles import METRES_PER_DEGREE
@@ -49,10 +49,11 @@ class Noaa(SceneCutter):
             )
         self._all = [scene for files in flights.values() for scene in self._flight(files)]
         self._tree = shapely.STRtree([scene.outline for scene in self._all])
-        self.extent = [Box(*scene.outline.bounds) for scene in self._all]
+        self.extent = [Box(*shapely.bounds(scene.outline).tolist()) for scene in self._all]
 
     def _scenes(self, box: list[float]) -> list[Scene]:
-        return [self._all[at] for at in self._tree.query(shapely.box(*box))]
+        west, south, east, north = box
+        return [self._all[at] for at in self._tree.query(shapely.box(west, south, east, north))]
 
     def _event(self, asked: str) -> str:
         """Find the one event whose name is the given one, or else holds all of its words."""
@@ -73,7 +74,8 @@ class Noaa(SceneCutter):
     def _flight(self, files: list[re.Match[str]]) -> Iterator[Scene]:
         """Describe a flight's files, which are all as large as the first one's header says."""
         urls = [f"{self._base}/{quote(file[0])}" for file in files]
-        first = RemoteRaster(urls[0], files[0][0], Cache(Downloads(self._fetch, [])), self._ranges)
+        fetch = Cache[Chunk](Downloads(self._fetch, []))
+        first = RemoteRaster(urls[0], files[0][0], fetch, self._ranges)
         wide, tall = first.east - first.west, first.north - first.south
         for file, url in zip(files, urls, strict=True):
             west, north = _degrees(file[3]), _degrees(file[4])
