@@ -28,7 +28,7 @@ from crossfix.work import cores, in_threads
 if TYPE_CHECKING:
     from crossfix.locate.words import Words
 
-# Resemblances to the gallery's ground. Photos of Joplin and Fengyuan reach 0.45 and more on their
+# Resemblances to the gallery's ground. Photos of Joplin and Fengyuan reach 0.43 and more on their
 # own imagery, and nine in ten of London's street photos stay below 0.35.
 _MAY_BE_FROM_AIR = 0.37  # gets a first look
 _IS_FROM_AIR = 0.42  # gets the whole search
