@@ -39,7 +39,7 @@ class Sheet(NamedTuple):
     def cells(self, lat: ArrayLike, lon: ArrayLike) -> Floats:
         """Give x and y on the last axis, which run east and south."""
         x, y = np.radians(np.asarray(lon)), -np.arcsinh(np.tan(np.radians(np.asarray(lat))))
-        return np.stack([x, y], axis=-1) * self._cells_per_radian
+        return np.asarray(np.stack([x, y], axis=-1) * self._cells_per_radian)
 
     def degrees(self, cells: Floats) -> tuple[Floats, Floats]:
         """Give the latitude and longitude of x and y."""

@@ -74,7 +74,7 @@ class Noaa(SceneCutter):
     def _flight(self, files: list[re.Match[str]]) -> Iterator[Scene]:
         """Describe a flight's files, which are all as large as the first one's header says."""
         urls = [f"{self._base}/{quote(file[0])}" for file in files]
-        fetch = Cache[Chunk](Downloads(self._fetch, []))
+        fetch = Cache(Downloads[Chunk](self._fetch, []))
         first = RemoteRaster(urls[0], files[0][0], fetch, self._ranges)
         wide, tall = first.east - first.west, first.north - first.south
         for file, url in zip(files, urls, strict=True):
