@@ -194,7 +194,7 @@ def _shared(answers: Sequence[Answer], own: Result) -> Answer:
     if not surest.photo:
         return Answer(replace(surest, photo=own.photo, notes=[*own.notes, *surest.notes]), None, 0)
     notes = [f"It takes its place from {surest.photo}."]
-    candidates = [replace(one, matches=(), heading=None) for one in surest.candidates]
+    candidates = [replace(candidate, matches=(), heading=None) for candidate in surest.candidates]
     return Answer(replace(own, candidates=candidates, notes=[*own.notes, *notes]), None, 0)
 
 

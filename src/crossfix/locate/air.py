@@ -133,7 +133,10 @@ class AirEvidence:
 
     def _chance(self, at: int) -> float:
         """Calibrate a placement. However well it fits, it shares its chance with look-alikes."""
-        odds = np.maximum([one.alignment.score for one in self.placements], 1e-3) ** _TIE_POWER
+        odds = (
+            np.maximum([placement.alignment.score for placement in self.placements], 1e-3)
+            ** _TIE_POWER
+        )
         return min(CALIBRATION.confidence(self.features(at)), float(odds[at] / odds.sum()))
 
 
@@ -167,9 +170,11 @@ class AirSearch:
         km2, cells = float(self.ground.km2[wanted].sum()), self.ground.cells()
         found: list[Placement] = []
         for refined, effort in self._batches(image, wanted, favoured, km2, cells):
-            found = _distinct(found + [one for one in refined if not is_hidden(one.xyz)])
+            found = _distinct(
+                found + [placement for placement in refined if not is_hidden(placement.xyz)]
+            )
             for _ in range(effort.verified):
-                chosen = next((one for one in found if not one.is_settled), None)
+                chosen = next((placement for placement in found if not placement.is_settled), None)
                 if not chosen or chosen.alignment.score < _CLOSE * found[0].alignment.score:
                     break
                 found.remove(chosen)

@@ -86,13 +86,17 @@ class AirLocator:
         """
         own = {id(finding.photo): finding.evidence.from_air for finding in findings}
         outcomes = [_with(outcome, own[id(outcome.photo)]) for outcome in outcomes]
-        seen = [self._led_by_air(one) for one in findings if one.evidence.from_air.candidates]
+        seen = [
+            self._led_by_air(finding)
+            for finding in findings
+            if finding.evidence.from_air.candidates
+        ]
         outcomes = distinct(outcomes + seen)
         lead = max(outcomes, key=lambda outcome: outcome.confidence)
         if lead not in seen or lead.confidence < confidence.LIKELY:
             return outcomes
-        sure = (one for one in outcomes if one.confidence >= confidence.LIKELY)
-        if any(one.is_elsewhere(lead.place) for one in sure):
+        sure = (finding for finding in outcomes if finding.confidence >= confidence.LIKELY)
+        if any(finding.is_elsewhere(lead.place) for finding in sure):
             return outcomes
         lent = FromAir([_lent(lead.evidence.from_air.candidates[0])])
         return [

@@ -19,7 +19,9 @@ def merge(proposals: Sequence[Sequence[Candidate]], top: int) -> list[Candidate]
     """
     if sum(map(bool, proposals)) <= 1:
         return [candidate for proposed in proposals for candidate in proposed][:top]
-    pool = [(source, one) for source, proposed in enumerate(proposals) for one in proposed]
+    pool = [
+        (source, candidate) for source, proposed in enumerate(proposals) for candidate in proposed
+    ]
     merged: list[tuple[int, Candidate]] = []
     left, left_by_source = 1.0, [1.0] * len(proposals)
     for source, candidate in sorted(pool, key=lambda item: -item[1].confidence):

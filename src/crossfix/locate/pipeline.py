@@ -148,7 +148,7 @@ class Locator:
         proposals = [evidence.from_air.candidates, seen]
         if words:
             proposals = [
-                *(list(map(words.described, one)) for one in proposals),
+                *(list(map(words.described, proposed)) for proposed in proposals),
                 words.candidates(),
             ]
         return merge(proposals, top)

@@ -50,14 +50,14 @@ class PhotoPatches:
         """Lay a photo on the ground as `camera` would see it, and encode it at quarter turns."""
         pixels, corner = poses.rectify(image, camera, patch, reach)
         maps = [describe(np.rot90(pixels, turn).copy()).turned(-turn) for turn in range(turns)]
-        mask = np.all([each.mask for each in maps], axis=0)
+        mask = np.all([layer.mask for layer in maps], axis=0)
         cells = np.argwhere(mask)[:, ::-1] + 0.5 + corner - camera[:2]
         inverse = np.linalg.inv(poses.homography(poses.centred(camera)))
         x, y, scale = inverse[:, :2] @ cells.T + inverse[:, 2:]
         return cls(
             np.column_stack([x / scale, y / scale]).astype(np.float32),
             np.abs(np.linalg.det(inverse) / scale**3).astype(np.float32),
-            np.stack([each.features[mask] for each in maps]),
+            np.stack([layer.features[mask] for layer in maps]),
             camera[poses.HEADING] - np.pi / 2 * np.arange(turns),
         )
 

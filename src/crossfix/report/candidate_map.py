@@ -105,8 +105,8 @@ def candidate_map(result: Result, coverage: Floats) -> CandidateMap:
     It is fitted to the candidates that have a real chance, so that their streets can be read.
     """
     best, gps = result.best, result.camera_position
-    plausible = [one for one in result.candidates if one.confidence >= _PLAUSIBLE]
-    discs = [(one.position, 0.0) for one in plausible or result.candidates]
+    plausible = [candidate for candidate in result.candidates if candidate.confidence >= _PLAUSIBLE]
+    discs = [(candidate.position, 0.0) for candidate in plausible or result.candidates]
     reach = max(_CAMERA_REACH, *(best.position.distance_to(position) for position, _ in discs))
     if gps and gps.distance_to(best.position) <= reach:
         discs.append((gps, 0))

@@ -84,7 +84,7 @@ def write_result_page(
     from_air = [candidate for candidate in everyone if candidate.footprint]
     warped = {
         candidate.footprint: [
-            _Figure(one.credited_caption, album.add(one.image), {}) for one in drawn
+            _Figure(view.credited_caption, album.add(view.image), {}) for view in drawn
         ]
         for candidate, drawn in zip(
             from_air, parallel_map(aerial_views, from_air, "Drawing"), strict=True
@@ -114,7 +114,9 @@ def write_result_page(
 
     sections = [section(number, result) for number, result in enumerate(results, start=1)]
     sections.sort(key=lambda section: list(Verdict).index(section.result.verdict))
-    found = [(one.best.position, 0.0) for one in results if one.verdict != Verdict.NO_MATCH]
+    found = [
+        (result.best.position, 0.0) for result in results if result.verdict != Verdict.NO_MATCH
+    ]
     overview = Frame.around(found, *_OVERVIEW) if len(found) > 1 else None
     frames = [overview, *(section.map and section.map.frame for section in sections)]
     write_page(
