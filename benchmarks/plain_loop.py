@@ -11,7 +11,9 @@ import torch
 from PIL import Image
 from transformers import AutoModel
 
-model = AutoModel.from_pretrained("facebook/dinov2-small", local_files_only=True).eval()
+REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"  # the one that crossfix has downloaded
+model = AutoModel.from_pretrained("facebook/dinov2-small", revision=REVISION, local_files_only=True)
+model.eval()
 mean, std = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
 started = time.perf_counter()
 with torch.inference_mode():

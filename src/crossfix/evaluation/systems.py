@@ -134,8 +134,8 @@ def score_candidates(searched: SearchedPhotos, columns: pd.DataFrame, radius: fl
 def outcome(candidates: Sequence[Candidate], truth: Floats, radius: float) -> dict[str, Any]:
     """Score one result. Without a candidate, it has no rank and no error."""
     errors = [
-        _along_the_ground(metres(to_xyz(one.position.lat, one.position.lon), truth))
-        for one in candidates
+        _along_the_ground(metres(to_xyz(found.position.lat, found.position.lon), truth))
+        for found in candidates
     ]
     chance = candidates[0].confidence if candidates else 0
     return _outcome(_first_within(errors, radius), errors[0] if errors else np.nan, chance)

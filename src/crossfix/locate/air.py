@@ -235,8 +235,10 @@ def _best_refined(
         alignment = quick_score(templates[shape], camera, partial(cells.square, block))
         scored.append(Placement(block, alignment))
     return [
-        Placement(one.block, refine(photo, one.alignment.pose, partial(cells.square, one.block)))
-        for one in _distinct(scored, count)
+        Placement(
+            start.block, refine(photo, start.alignment.pose, partial(cells.square, start.block))
+        )
+        for start in _distinct(scored, count)
     ]
 
 

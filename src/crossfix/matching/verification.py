@@ -8,7 +8,7 @@ from crossfix.matching.patches import Matches
 
 _INLIER_DISTANCE = 0.05  # as a share of the picture's side
 _MOST_SHIFT = 0.3  # a larger one says no more
-_MIRROR_LEAD = 0.85  # chosen on mirrored tuning photos (benchmarks/traps.py)
+_MIRROR_LEAD = 0.95  # chosen on mirrored tuning photos (benchmarks/traps.py)
 
 
 def inlier_ratio(matches: Matches) -> float:
