@@ -26,7 +26,7 @@ if gallery.exists():
     sys.exit(f"{gallery} exists, so there would be no build to time.")
 images, photos = datasets.read("london", "gallery").path, datasets.read("london", "photos").path
 
-plain = float(subprocess.check_output([*PLAIN, *images[::14]], stderr=subprocess.DEVNULL))
+plain = float(subprocess.check_output([*PLAIN, *images[::28]], stderr=subprocess.DEVNULL))
 print(f"plain loop     {plain:5.1f} images/s")
 rate = len(images) / seconds(
     *CROSSFIX, "gallery", "build", gallery, "--street", datasets.DATA / "london" / "gallery.csv"
