@@ -4,8 +4,8 @@ python benchmarks/anyloc.py london|hurricane GALLERY
 
 It aggregates the value features of a late block of DINOv2 with VLAD, whose 32 centres are fitted on
 the gallery, and ranks by the cosine. The paper uses the giant backbone and its 32nd of 40 blocks.
-This takes the large one at the same share of its depth, on all patches at 322×238. It is given
-crossfix's views of panoramas and crossfix's int8 runtime, so that the methods alone are compared.
+This takes the large one at the same share of its depth, and is given crossfix's own views, its
+choice of 256 patches at 322×238, and its int8 runtime, so that the methods alone are compared.
 """
 
 import sys
@@ -18,10 +18,11 @@ from crossfix import Gallery
 from crossfix.arrays import evenly_spaced, kmeans, normalize
 from crossfix.choices import THOROUGH_MODEL
 from crossfix.encoders.checkpoint import Checkpoint
-from crossfix.encoders.encoder import GRID_PATCHES, Encoder
+from crossfix.encoders.describer import PATCHES
+from crossfix.encoders.encoder import Encoder
 from crossfix.encoders.vlad import aggregate
 from crossfix.evaluation.intervals import Rate
-from crossfix.gallery.imagery import YAWS, view_of
+from crossfix.gallery.imagery import YAWS
 from crossfix.geo import metres, to_xyz
 from crossfix.images.read import read_image
 from crossfix.work import parallel_map
@@ -32,13 +33,13 @@ encoder = Encoder(Checkpoint.find(THOROUGH_MODEL), patch_output="EarlierPatchVal
 
 
 def features(image):
-    return normalize(encoder.patches(image, 2 * GRID_PATCHES).features)
+    return normalize(encoder.patches(image, PATCHES).features)
 
 
-def recall(name):
-    images, photos = datasets.read(name, "gallery"), datasets.read(name, "photos")
+def recall(name, gallery):
+    images, photos = gallery.store.references(), datasets.read(name, "photos")
     yaws = YAWS if name == "hurricane" else [None]
-    views = [view_of(read_image(path), yaw) for path in images.path for yaw in yaws]
+    views = [gallery.picture(image, yaw) for image in images for yaw in yaws]
     encoded = list(parallel_map(features, views, "Views"))
     sample = np.concatenate([encoded[at][::4] for at in evenly_spaced(len(views), 300)])
     centres = kmeans(sample, CENTRES)
@@ -50,14 +51,15 @@ def recall(name):
     started = time.process_time()
     firsts = list(parallel_map(first_image, list(photos.path), "Photos"))
     seconds = (time.process_time() - started) / len(photos)
-    hits = metres(to_xyz(images.lat, images.lon)[firsts], to_xyz(photos.lat, photos.lon)) <= 25
+    xyz = np.array([to_xyz(image.lat, image.lon) for image in images])
+    hits = metres(xyz[firsts], to_xyz(photos.lat, photos.lon)) <= 25
     print(f"AnyLoc: R@1 held out {Rate.of(hits[~photos.tuning])}, all {Rate.of(hits)}")
 
     started = time.process_time()
-    Gallery.open(sys.argv[2]).locate_all(photos.path)
+    gallery.locate_all(photos.path)
     ours = (time.process_time() - started) / len(photos)
     print(f"CPU seconds a photo: AnyLoc {seconds:.2f}, crossfix {ours:.2f}: {seconds / ours:.1f}×")
 
 
 if __name__ == "__main__":
-    recall(sys.argv[1])
+    recall(sys.argv[1], Gallery.open(sys.argv[2]))

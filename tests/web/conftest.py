@@ -22,7 +22,7 @@ from django.test import Client
 from PIL import ExifTags, Image
 from shapely import Point
 
-from crossfix import Area, Candidate, GalleryError, Position, Verdict
+from crossfix import Area, Candidate, GalleryError, Position, Result, Verdict
 from crossfix.web import settings as web_settings
 from crossfix.web.options import Options, claim_folder
 
@@ -279,7 +279,7 @@ class ScriptedGallery:
             for rank, position in enumerate(positions, start=1)
         ]
         notes = ["The photo matched mirrored."] if thorough else []
-        return SimpleNamespace(crop=(0, 0, 1, 1), candidates=found, thorough=thorough, notes=notes)
+        return Result("photo", found, thorough=thorough, notes=notes)
 
     def coverage(self, area, most_cells=None):
         is_covered = area is None or area.shape.distance(Point(HERE.lon, HERE.lat)) < 0.5

@@ -1,11 +1,10 @@
 """The workspace shows a photo from the air beside the imagery that is warped to match it."""
 
 import io
-from types import SimpleNamespace
 
 from PIL import Image
 
-from crossfix import AerialView, Candidate, Footprint, Position, Reference, Verdict
+from crossfix import AerialView, Candidate, Footprint, Position, Reference, Result, Verdict
 
 
 def test_each_date_of_the_imagery_is_drawn_for_the_stored_footprint(app, gallery):
@@ -21,7 +20,7 @@ def test_each_date_of_the_imagery_is_drawn_for_the_stored_footprint(app, gallery
         assert (candidate.position, candidate.footprint) == (app.here, footprint)
         return [AerialView(Image.new("RGB", (side, 8)), tile, f"{side}") for side in (11, 12)]
 
-    result = SimpleNamespace(crop=(0, 0, 1, 1), candidates=[found], thorough=False, notes=[])
+    result = Result("photo", [found])
     gallery.locate, gallery.aerial_views = lambda *_, **__: result, aerial_views
 
     [shown] = app.status(app.held())["candidates"]
