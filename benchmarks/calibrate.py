@@ -27,7 +27,7 @@ LEFT_OUT_OF_FLAT_IMAGES = 0.25  # for the curve "photo", as London's photos are 
 # The fit's pull towards zero, and the mixture of gallery sizes, flatten these curves until many
 # right answers are left for review. They are steepened as far as keeps 95% of the tuning photos
 # that are likely within 50 m.
-STEEPER = {"photo": 1.35, "panorama": 1.25}
+STEEPER = {"photo": 1.3, "panorama": 1.25}
 SMALL_GALLERIES = {"london": [3, 10, 30, 100], "hurricane": [3, 6, 15]}
 
 

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from crossfix.locate.words import Words
     from crossfix.osm.gazetteer import Gazetteer
 
-_UNDECIDED = 0.4, 0.9  # confidences between which a finer pass over the photo is worth its time
+_UNDECIDED = 0.15, 0.9  # confidences between which a finer pass over the photo is worth its time
 _MOST_SECOND_LOOKS = 4  # pictures of one post
 _NO_IMAGERY = "There is no imagery here to compare the picture with, so only words were used."
 

@@ -37,7 +37,7 @@ RECIPES = {
         blend_radius=BLEND_RADIUS,
         calibrations={
             "photo": Calibration(
-                {"margin": 1.724, "shift": 1.153, "inlier_ratio": 1.693, "bias": -3.289}
+                {"margin": 1.66, "shift": 1.11, "inlier_ratio": 1.63, "bias": -3.167}
             ),
             "panorama": Calibration(
                 {"log_odds": 1.07, "inlier_ratio": 1.305, "match_count": 0.316, "bias": -1.995}
